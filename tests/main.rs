@@ -1,0 +1,1 @@
+//! The built binary, seen from outside.
