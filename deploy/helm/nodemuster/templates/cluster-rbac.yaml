@@ -1,0 +1,34 @@
+{{- if .Values.cluster.enabled -}}
+{{ include "nodemuster.account" (list . "cluster") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "nodemuster.name" . }}-cluster{{ include "nodemuster.scope" . }}
+  labels:
+    {{- include "nodemuster.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [namespaces, nodes, pods]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list, watch]
+  # For advice: what an earlier revision or a helper's owner tolerated, and why a pod was refused.
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [replicationcontrollers]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
+  # An Event lives in the namespace of the DaemonSet or Job that it is about.
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [get, create, patch, delete]
+{{- end }}

@@ -1,0 +1,16 @@
+{{- if and .Values.config .Values.configFile }}
+{{- fail "config and configFile are both set; choose one" }}
+{{- end }}
+{{- with (fromYaml .Values.configFile).Error }}
+{{- fail (print "configFile is not a YAML mapping: " .) }}
+{{- end -}}
+# Running pods read this again when it changes, so nothing restarts them.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "nodemuster.name" . }}
+  namespace: {{ toYaml .Release.Namespace }}
+  labels:
+    {{- include "nodemuster.labels" . | nindent 4 }}
+data:
+  {{- dict "config.yaml" (.Values.configFile | default (toYaml .Values.config)) | toYaml | nindent 2 }}

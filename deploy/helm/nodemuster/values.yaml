@@ -1,0 +1,95 @@
+# nodemuster's config: settle, platform, passingTaints, helpers, require, ignore.
+# Running pods pick up a change without a restart.
+config: {}
+# The same as text, for `--set-file configFile=nodemuster.yaml`. Set one of the two.
+configFile: ""
+
+image:
+  repository: nodemuster
+  # Empty means the chart's appVersion.
+  tag: ""
+  # sha256:…; wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets in the release's namespace.
+  pullSecrets: []
+
+# Runs the pods in the node's network, so that they start where the network plugin is the
+# missing daemon. Needs a namespace at Pod Security level `privileged`.
+hostNetwork: false
+
+# The API server's own address. A node without kube-proxy cannot reach the `kubernetes` Service.
+apiServer:
+  # A name or an IP address in the server's certificate. Empty means the Service.
+  host: ""
+  port: 6443
+
+agent:
+  port: 9742
+  # Mounts the node's cgroups read-only, to report NotOnNode.
+  # Needs a namespace at Pod Security level `privileged`.
+  cgroups: false
+  # How many agents an upgrade replaces at a time.
+  maxUnavailable: 25%
+  nodeSelector: {}
+  extraArgs: []
+  resources:
+    requests:
+      cpu: 5m
+      memory: 16Mi
+    limits:
+      memory: 64Mi
+
+cluster:
+  enabled: true
+  # Differs from the agent's, since under hostNetwork the two share a node's ports.
+  port: 9743
+  # The pod labels of the agents that it watches over. Empty means this release's.
+  agentSelector: ""
+  nodeSelector: {}
+  extraArgs: []
+  resources:
+    requests:
+      cpu: 20m
+      memory: 128Mi
+    limits:
+      memory: 256Mi
+
+# An existing PriorityClass. Empty makes one that outranks workloads and never preempts them.
+priorityClassName: ""
+podLabels: {}
+podAnnotations: {}
+
+networkPolicy:
+  enabled: false
+  # The peers that may reach the metrics port. Empty means any.
+  from: []
+  # The peers and ports at which the API server answers, behind its Service. Empty `to` means any.
+  to: []
+  apiServerPorts: [443, 6443]
+
+podMonitor:
+  enabled: false
+  # What your Prometheus's podMonitorSelector asks for, such as `release: kube-prometheus-stack`.
+  labels: {}
+  # Empty means Prometheus's own.
+  interval: ""
+  relabelings: []
+
+prometheusRule:
+  enabled: false
+  # What your Prometheus's ruleSelector asks for.
+  labels: {}
+  # Where you serve docs/runbook.md. Empty leaves the alerts' links as they are shipped.
+  runbookUrl: ""
+
+dashboards:
+  enabled: false
+  # What Grafana's sidecar looks for, and where. An empty namespace means the release's.
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}
+  namespace: ""
+
+# The label that tells clusters apart, in the alert rules and the dashboards.
+clusterLabel: cluster

@@ -1,0 +1,103 @@
+# Written by scripts/manifests from the chart's templates/cluster.yaml.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: nodemuster-cluster
+  namespace: nodemuster
+  labels:
+    app.kubernetes.io/name: nodemuster
+    app.kubernetes.io/instance: nodemuster
+    app.kubernetes.io/component: cluster
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: nodemuster
+      app.kubernetes.io/instance: nodemuster
+      app.kubernetes.io/component: cluster
+  # With a surge, the anti-affinity below would stall an upgrade on a one-node cluster.
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: nodemuster
+        app.kubernetes.io/instance: nodemuster
+        app.kubernetes.io/component: cluster
+      annotations:
+        prometheus.io/port: "9743"
+        prometheus.io/scrape: "true"
+    spec:
+      serviceAccountName: nodemuster-cluster
+      priorityClassName: nodemuster
+      # The node's own resolver: cluster DNS may be the daemon that is missing.
+      dnsPolicy: Default
+      enableServiceLinks: false
+      # No runAsUser: the image names a user, and OpenShift must be free to pick another.
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      nodeSelector:
+        kubernetes.io/os: linux
+      affinity:
+        # Virtual nodes are kept clear by taints, which this pod tolerates.
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - {key: type, operator: NotIn, values: [virtual-kubelet]}
+                  - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate]}
+        # The scheduler would put a pod that tolerates everything straight back on the lost or
+        # draining node. The evicted pod is still there, terminating, and keeps its successor off.
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/name: nodemuster
+                  app.kubernetes.io/instance: nodemuster
+                  app.kubernetes.io/component: cluster
+      # Eviction obeys the first toleration that matches a taint, so the timed ones come first.
+      tolerations:
+        - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
+        - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 300}
+        - operator: Exists
+      containers:
+        - name: cluster
+          image: nodemuster:0.1.0
+          imagePullPolicy: IfNotPresent
+          ports:
+            - name: metrics
+              containerPort: 9743
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            timeoutSeconds: 5
+          # /healthz stays up through an API outage, so an outage restarts nothing.
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 30
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 20m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          args:
+            - cluster
+            - --listen=:9743
+            - --config=/etc/nodemuster/config.yaml
+            - "--agent-selector=app.kubernetes.io/name=nodemuster,app.kubernetes.io/component=agent,app.kubernetes.io/instance=nodemuster"
+          volumeMounts:
+            - {name: config, mountPath: /etc/nodemuster, readOnly: true}
+      volumes:
+        - name: config
+          configMap:
+            name: nodemuster
