@@ -1,0 +1,38 @@
+# An example to merge into your own Alertmanager config. Give the receivers your pager and your
+# ticket queue; as they stand, they send nothing.
+route:
+  receiver: tickets
+  routes:
+    - matchers: ['alertname =~ "Nodemuster.*"']
+      # One taint that drives out three daemons is three alerts in one notification.
+      group_by: [cluster, alertname]
+      routes:
+        - matchers: ['severity = "page"']
+          receiver: pager
+          # Longer than one rule evaluation, so that pairs a minute apart arrive together.
+          group_wait: 2m
+          group_interval: 5m
+          repeat_interval: 4h
+        - matchers: ['severity = "ticket"']
+          receiver: tickets
+          group_wait: 5m
+          group_interval: 30m
+          repeat_interval: 24h
+
+inhibit_rules:
+  # Whoever is paged about a daemon sees all of its gaps.
+  - source_matchers: ['alertname = "NodemusterDaemonDown"']
+    target_matchers: ['alertname = "NodemusterDaemonGap"']
+    equal: [cluster, ds_namespace, daemonset]
+  # The whole install is silent, so its parts are too.
+  - source_matchers: ['alertname =~ "NodemusterAbsent|NodemusterMostAgentsSilent"']
+    target_matchers: ['alertname =~ "NodemusterAgentSilent|NodemusterClusterSilent"']
+    equal: [cluster]
+  # An API outage has its own page. KubeAPIDown is its name in kube-prometheus; use yours.
+  - source_matchers: ['alertname = "KubeAPIDown"']
+    target_matchers: ['alertname =~ "Nodemuster(MostAgents|Agent|Cluster)Silent"']
+    equal: [cluster]
+
+receivers:
+  - name: pager
+  - name: tickets
