@@ -1,1 +1,3 @@
 //! The built binary, seen from outside.
+
+mod live;
