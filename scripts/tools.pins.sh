@@ -6,7 +6,8 @@
 #   probe       the arguments that print the version (default: --version); none: never taken from PATH.
 #               A program on PATH fits when its major and minor version are the pinned ones.
 #   conda       the conda-forge package, installed at exactly VERSION
-#   debian      the Debian package, at the version that the machine's release carries
+#   debian      the Debian packages, at the version that the machine's release carries,
+#   suite       or that this release does
 #   release     the makers' own download, and
 #   checksums   the checksum file that they publish beside it
 
@@ -36,8 +37,9 @@ pin helm $helm group=install conda=kubernetes-helm probe=version \
 github kustomize 5.8.1 kubernetes-sigs/kustomize kustomize%2Fv@ "kustomize_v@_linux_$arch.tar.gz" checksums.txt \
   group=install conda=kustomize probe=version
 
-github prometheus 2.42.0 prometheus/prometheus v@ "prometheus-@.linux-$arch.tar.gz" sha256sums.txt \
-  group=monitoring debian=prometheus programs="prometheus promtool"
+# Bookworm's Prometheus is built without Kubernetes discovery.
+github prometheus 2.53.3 prometheus/prometheus v@ "prometheus-@.linux-$arch.tar.gz" sha256sums.txt \
+  group=monitoring debian="prometheus promtool" suite=trixie programs="prometheus promtool"
 github alertmanager 0.25.0 prometheus/alertmanager v@ "alertmanager-@.linux-$arch.tar.gz" sha256sums.txt \
   group=monitoring debian=prometheus-alertmanager programs="alertmanager amtool"
 github node_exporter 1.5.0 prometheus/node_exporter v@ "node_exporter-@.linux-$arch.tar.gz" sha256sums.txt \
