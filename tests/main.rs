@@ -1,3 +1,4 @@
 //! The built binary, seen from outside.
 
+mod faults;
 mod live;

@@ -26,6 +26,7 @@ mod metrics;
 mod nodemuster;
 mod objects;
 mod process;
+pub mod proxy;
 mod wait;
 
 pub use api::{Api, path_of};
