@@ -23,6 +23,7 @@ pub mod http;
 mod kubectl;
 mod kubelet;
 mod metrics;
+pub mod monitoring;
 mod nodemuster;
 mod objects;
 mod process;

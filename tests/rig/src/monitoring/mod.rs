@@ -1,0 +1,71 @@
+//! A real Prometheus and Alertmanager, set up from the shipped files with their waits shortened.
+//!
+//! ```no_run
+//! # use nodemuster_rig::{Nodemuster, monitoring::*};
+//! # async fn example(agent: &Nodemuster) {
+//! let monitoring = Monitoring::start(Targets::Static(vec![agent.address])).await;
+//! let page = monitoring.alertmanager.page("firing").await;
+//! println!("{}", page.alerts[0].annotation("summary"));
+//! # }
+//! ```
+
+mod alertmanager;
+mod prometheus;
+mod waits;
+
+use std::fs;
+use std::net::SocketAddr;
+
+use serde_json::Value;
+
+pub use self::alertmanager::{Alert, Alertmanager, Notification};
+pub use self::prometheus::{Prometheus, Targets};
+pub use self::waits::{MINUTE, shorten};
+use crate::http;
+use crate::process::{Process, project_root};
+use crate::wait::{OrPanic, eventually};
+
+pub struct Monitoring {
+    pub prometheus: Prometheus,
+    pub alertmanager: Alertmanager,
+}
+
+impl Monitoring {
+    /// With the shipped rules. Start nodemuster first: this waits until one target answers.
+    pub async fn start(targets: Targets) -> Self {
+        Self::start_with_rules(targets, &shipped("rules.yaml")).await
+    }
+
+    /// With another rule file, such as the `spec` of the chart's PrometheusRule.
+    pub async fn start_with_rules(targets: Targets, rules: &str) -> Self {
+        let alertmanager = Alertmanager::start().await;
+        let mut prometheus = Prometheus::start(targets).await;
+        prometheus
+            .alert(&shorten(rules), alertmanager.address())
+            .await;
+        Self {
+            prometheus,
+            alertmanager,
+        }
+    }
+}
+
+/// The text of a file in `deploy/prometheus`.
+pub fn shipped(name: &str) -> String {
+    let path = project_root().join("deploy/prometheus").join(name);
+    fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
+}
+
+fn shortened_config(name: &str) -> Value {
+    serde_saphyr::from_str(&shorten(&shipped(name))).expect("a shipped file is YAML")
+}
+
+/// Waits for `/-/ready`, which both programs serve.
+async fn ready(process: &mut Process, address: SocketAddr) {
+    eventually(&format!("{address} to be ready"), async || {
+        process.ensure_running().or_panic();
+        let answer = http::get(address, "/-/ready").await;
+        answer.is_ok_and(|response| response.status == 200)
+    })
+    .await;
+}
