@@ -1,0 +1,48 @@
+# docs/development.md describes these targets.
+
+export NODEMUSTER_TOOLS ?= $(CURDIR)/.tools
+export PATH := $(NODEMUSTER_TOOLS)/bin:$(PATH)
+
+# Most tests start a control plane and then wait on it, so two cores bear four at a time.
+TEST_THREADS ?= 4
+# The real kubelet needs root on Linux. Set to `yes` to fail where it cannot run.
+REAL_NODE ?= $(if $(filter Linux-0,$(shell uname -s)-$(shell id -u)),yes,no)
+
+SHELL_SCRIPTS = $(shell grep -rlE '^.(!.*\b(ba)?sh$$| shellcheck shell=)' .ci scripts tests)
+
+.NOTPARALLEL:
+.PHONY: test lint lint-rust lint-shell lint-dashboards test-cluster test-node demo bench
+
+test: lint test-cluster test-node
+
+lint: lint-rust lint-shell lint-dashboards
+
+lint-rust:
+	cargo fmt --all --check
+	cargo check --locked --workspace --all-targets
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+
+lint-shell:
+	scripts/tools lint
+	$(NODEMUSTER_TOOLS)/bin/shellcheck --external-sources $(SHELL_SCRIPTS)
+	$(NODEMUSTER_TOOLS)/bin/actionlint
+
+lint-dashboards:
+	cd dashboards/generator && npm ci --no-audit --no-fund && npm run check
+
+test-cluster:
+	scripts/tools control-plane install monitoring
+	cargo test --locked --workspace --no-fail-fast -- --include-ignored --skip node:: --test-threads $(TEST_THREADS)
+
+test-node:
+ifeq ($(REAL_NODE),yes)
+	scripts/tools control-plane install monitoring node
+	cargo test --locked --workspace -- --include-ignored node:: --test-threads 1
+else
+	cargo test --locked --workspace -- node::
+	@printf '\n*** NOT RUN: tests/node, on a real kubelet. It needs root on Linux. ***\n\n' >&2
+endif
+
+demo:
+	@cargo build --locked --bin nodemuster --example demo
+	@cargo run --locked --quiet --example demo -- $(if $(KEEP),--keep) $(if $(ALERTS),--alerts)
