@@ -66,7 +66,8 @@ impl Kubelet {
 
     /// Decides the fate of present and future pods; the latest rule that matches wins.
     ///
-    /// `pods` is the `namespace/name` of a pod or of its owner. Either it or `node` may be `*`.
+    /// `pods` is the `namespace/name` of a pod or of its owner, or an image.
+    /// Either it or `node` may be `*`.
     pub fn set(&self, pods: &str, node: &str, fate: Fate) {
         let rule = Rule {
             pods: pods.to_owned(),
@@ -147,9 +148,10 @@ impl Worker {
     fn fate_of(&self, pod: &Value) -> Fate {
         let ids = ["/metadata/name", "/metadata/ownerReferences/0/name"]
             .map(|name| format!("{}/{}", text(pod, "/metadata/namespace"), text(pod, name)));
+        let image = text(pod, "/spec/containers/0/image");
         let rules = self.rules.borrow();
         let rule = rules.iter().rfind(|rule| {
-            (rule.pods == "*" || ids.contains(&rule.pods))
+            (rule.pods == "*" || rule.pods == image || ids.contains(&rule.pods))
                 && (rule.node == "*" || rule.node == text(pod, "/spec/nodeName"))
         });
         rule.map_or(Fate::Ready, |rule| rule.fate)

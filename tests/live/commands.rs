@@ -1,0 +1,185 @@
+//! The one-shot commands on a live cluster.
+
+use nodemuster_rig::*;
+
+use super::stage::*;
+
+fn pools(generation: &str) -> [Object; 4] {
+    [
+        node(&format!("worker-{generation}")).label("pool=general"),
+        node(&format!("infra-{generation}"))
+            .label("node-role.kubernetes.io/infra")
+            .taint(INFRA),
+        node(&format!("gpu-{generation}1"))
+            .label("pool=gpu")
+            .taint("pool=gpu:NoSchedule"),
+        node(&format!("gpu-{generation}2"))
+            .label("pool=gpu")
+            .taint("pool=gpu:NoSchedule"),
+    ]
+}
+
+async fn stage() -> Stage {
+    let daemons = [
+        daemon_set("kube-system/logs").tolerating(INFRA),
+        daemon_set("kube-system/proxy").tolerating(""),
+    ];
+    let stage = Stage::new(
+        pools("a")
+            .into_iter()
+            .chain(daemons)
+            .chain([daemon_set("shop/cache")]),
+    )
+    .await;
+    stage.api.rolled_out("kube-system/logs", 2).await;
+    stage.api.rolled_out("kube-system/proxy", 4).await;
+    stage
+}
+
+#[tokio::test]
+#[ignore = "needs a control plane; run make test"]
+async fn check_explain_and_what_if_tell_what_the_controller_then_does() {
+    let stage = stage().await;
+    let gaps = [
+        "gpu-a1 logs missing UntoleratedTaint",
+        "gpu-a2 logs missing UntoleratedTaint",
+    ];
+
+    let check = stage
+        .nodemuster(&["check", "-o", "json"])
+        .await
+        .exits(1)
+        .json();
+    assert_eq!(
+        summary(&check["findings"]),
+        gaps,
+        "shop/cache is no platform daemon"
+    );
+    assert_eq!(check["placementOnly"], false);
+    let all = stage
+        .nodemuster(&["check", "--all", "-o", "json"])
+        .await
+        .exits(1)
+        .json();
+    assert_eq!(summary(&all["findings"]).len(), 8);
+
+    // A dump gives the same verdicts as the cluster that it came from.
+    let dump = stage
+        .kubectl(&[
+            "get",
+            "nodes,namespaces,daemonsets,pods",
+            "-A",
+            "-o",
+            "yaml",
+        ])
+        .await;
+    let dump = stage.scratch().write("dump.yaml", dump);
+    let offline = stage
+        .run(
+            BINARY,
+            &["check", "--all", "-o", "json", "-f", dump.to_str().unwrap()],
+        )
+        .await;
+    assert_eq!(
+        summary(&offline.exits(1).json()["findings"]),
+        summary(&all["findings"])
+    );
+
+    let blocked = stage
+        .nodemuster(&["explain", "kube-system/logs", "--node", "gpu-a1"])
+        .await;
+    says(
+        &blocked.stdout,
+        &["missing", "pool=gpu:NoSchedule", "kubectl"],
+    )
+    .unwrap();
+    let healthy = stage
+        .nodemuster(&["explain", "kube-system/logs", "--node", "infra-a"])
+        .await
+        .exits(0);
+    says(&healthy.stdout, &["ready", INFRA]).unwrap();
+
+    let upgrade = daemon_set("kube-system/logs")
+        .tolerating(INFRA)
+        .tolerating("pool=gpu");
+    let upgrade = stage.scratch().write("upgrade.json", upgrade.0.to_string());
+    let forecast = stage
+        .nodemuster(&[
+            "what-if",
+            "-o",
+            "json",
+            "--apply",
+            upgrade.to_str().unwrap(),
+        ])
+        .await;
+    assert_eq!(summary(&forecast.exits(0).json()["closed"]), gaps);
+
+    let taint = "dedicated=web:NoExecute";
+    let forecast = stage
+        .nodemuster(&[
+            "what-if",
+            "-o",
+            "json",
+            "--taint",
+            taint,
+            "--nodes",
+            "pool=general",
+        ])
+        .await;
+    let opened = summary(&forecast.exits(1).json()["findings"]);
+    assert_eq!(opened, ["worker-a logs missing UntoleratedTaint"]);
+    stage
+        .kubectl(&["taint", "nodes", "-l", "pool=general", taint])
+        .await;
+    eventually("the forecast to come true", async || {
+        summary(&stage.nodemuster(&["check", "-o", "json"]).await.json()["findings"])
+            .contains(&opened[0])
+    })
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs a control plane; run make test"]
+async fn a_baseline_outlives_the_nodes_and_hides_no_later_fault() {
+    let stage = stage().await;
+    stage.nodemuster(&["check"]).await.exits(1);
+
+    let baseline = stage.nodemuster(&["baseline"]).await.exits(0).stdout;
+    stage.configure(&baseline);
+    stage.nodemuster(&["check"]).await.exits(0);
+
+    for old in pools("a") {
+        stage.api.delete(&path_of(old)).await;
+    }
+    stage.apply(pools("b")).await;
+    eventually("the new nodes to be clean and settled", async || {
+        let report = stage
+            .nodemuster(&["check", "--all", "-o", "json"])
+            .await
+            .exits(0)
+            .json();
+        let verdicts = summary(&report["findings"]);
+        verdicts.len() == 8 && !verdicts.concat().contains("settling")
+    })
+    .await;
+
+    // The rule accepts a taint on this pool: neither a crash there, nor the taint elsewhere.
+    stage.api.set_taints("gpu-b1", &[]).await;
+    stage
+        .kubelet
+        .set("kube-system/logs", "gpu-b1", Fate::CrashLoop);
+    stage
+        .api
+        .set_taints("worker-b", &["pool=gpu:NoSchedule"])
+        .await;
+    stage.configure(&format!("{baseline}\nsettle: 1s"));
+    eventually("both faults", async || {
+        let report = stage.nodemuster(&["check", "-o", "json"]).await.json();
+        summary(&report["findings"])
+            == [
+                "gpu-b1 logs unready CrashLoop",
+                "worker-b logs at-risk UntoleratedTaint",
+            ]
+    })
+    .await;
+}
