@@ -11,9 +11,9 @@ REAL_NODE ?= $(if $(filter Linux-0,$(shell uname -s)-$(shell id -u)),yes,no)
 SHELL_SCRIPTS = $(shell grep -rlE '^.(!.*\b(ba)?sh$$| shellcheck shell=)' .ci scripts tests)
 
 .NOTPARALLEL:
-.PHONY: test lint lint-rust lint-shell lint-dashboards test-cluster test-node demo bench
+.PHONY: test lint lint-rust lint-shell lint-dashboards test-cluster test-node test-demo demo bench
 
-test: lint test-cluster test-node
+test: lint test-cluster test-demo test-node
 
 lint: lint-rust lint-shell lint-dashboards
 
@@ -42,6 +42,11 @@ else
 	cargo test --locked --workspace -- node::
 	@printf '\n*** NOT RUN: tests/node, on a real kubelet. It needs root on Linux. ***\n\n' >&2
 endif
+
+# The demo fails when a step of its story does. With nowhere to put programs, it must fall back.
+test-demo:
+	$(MAKE) demo ALERTS=1
+	out=$$($(MAKE) demo NODEMUSTER_TOOLS=/dev/null) && echo "$$out" | grep 'bundled dump'
 
 demo:
 	@cargo build --locked --bin nodemuster --example demo
