@@ -36,6 +36,7 @@ pin helm $helm group=install conda=kubernetes-helm probe=version \
   checksums="get.helm.sh/helm-v$helm-linux-$arch.tar.gz.sha256sum"
 github kustomize 5.8.1 kubernetes-sigs/kustomize kustomize%2Fv@ "kustomize_v@_linux_$arch.tar.gz" checksums.txt \
   group=install conda=kustomize probe=version
+pin jq any group=install debian=jq
 
 # Bookworm's Prometheus is built without Kubernetes discovery.
 github prometheus 2.53.3 prometheus/prometheus v@ "prometheus-@.linux-$arch.tar.gz" sha256sums.txt \

@@ -80,8 +80,8 @@ prometheusRule:
   enabled: false
   # What your Prometheus's ruleSelector asks for.
   labels: {}
-  # Where you serve docs/runbook.md. Empty leaves the alerts' links as they are shipped.
-  runbookUrl: ""
+  # Where you serve the project's docs/ folder. Empty leaves each alert's link a relative path.
+  runbookBaseUrl: ""
 
 dashboards:
   enabled: false

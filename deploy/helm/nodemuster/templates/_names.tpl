@@ -29,7 +29,7 @@ helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version | replace "+" "_" }}
 
 {{/* The chart's labels and a user's, whose keys win. Takes (list $ labels). */}}
 {{- define "nodemuster.labelsWith" -}}
-{{ merge (dict) (last .) (include "nodemuster.labels" (first .) | fromYaml) | toYaml }}
+{{ merge (dict) (last . | default dict) (include "nodemuster.labels" (first .) | fromYaml) | toYaml }}
 {{- end }}
 
 {{- define "nodemuster.image" -}}

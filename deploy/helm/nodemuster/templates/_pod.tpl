@@ -11,10 +11,10 @@ labels:
   {{- with $.Values.podLabels }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
-{{- $annotations := deepCopy $.Values.podAnnotations }}
+{{- $annotations := $.Values.podAnnotations | default dict }}
 {{- if not $.Values.podMonitor.enabled }}
 {{- $port := (get $.Values $component).port | toString }}
-{{- $annotations = merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" $port) }}
+{{- $annotations = merge (dict) $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" $port) }}
 {{- end }}
 {{- with $annotations }}
 annotations:
@@ -46,7 +46,7 @@ securityContext:
   seccompProfile:
     type: RuntimeDefault
 nodeSelector:
-  {{- merge (dict "kubernetes.io/os" "linux") (get $.Values $component).nodeSelector | toYaml | nindent 2 }}
+  {{- merge (dict "kubernetes.io/os" "linux") ((get $.Values $component).nodeSelector | default dict) | toYaml | nindent 2 }}
 affinity:
   # Virtual nodes are kept clear by taints, which this pod tolerates.
   nodeAffinity:

@@ -1,7 +1,7 @@
 {{- if and .Values.config .Values.configFile }}
 {{- fail "config and configFile are both set; choose one" }}
 {{- end }}
-{{- with (fromYaml .Values.configFile).Error }}
+{{- with (.Values.configFile | default "" | fromYaml).Error }}
 {{- fail (print "configFile is not a YAML mapping: " .) }}
 {{- end -}}
 # Running pods read this again when it changes, so nothing restarts them.
@@ -13,4 +13,4 @@ metadata:
   labels:
     {{- include "nodemuster.labels" . | nindent 4 }}
 data:
-  {{- dict "config.yaml" (.Values.configFile | default (toYaml .Values.config)) | toYaml | nindent 2 }}
+  {{- dict "config.yaml" (.Values.configFile | default (.Values.config | default dict | toYaml)) | toYaml | nindent 2 }}
