@@ -1,0 +1,13 @@
+//! The chart and the kustomization: what they render, and what a real API server makes of it.
+
+mod chart;
+mod lifecycle;
+mod monitoring;
+mod permissions;
+mod scheduling;
+mod sources;
+mod values;
+
+pub use chart::install;
+pub use lifecycle::both_run;
+pub use scheduling::live_pods;

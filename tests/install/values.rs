@@ -1,0 +1,219 @@
+//! Each value does its job, and a bad one is refused by name.
+
+use serde_json::{Value, json};
+
+use super::chart::{self, read, render};
+
+#[tokio::test]
+#[ignore = "needs helm; run make test"]
+async fn pod_values_reach_both_pods() {
+    let digest = format!("sha256:{}", "ab".repeat(32));
+    #[rustfmt::skip]
+    let cases = [
+        // values, a field of the pod template, what it holds
+        (json!({"image": {"repository": "example.com:5000/a/b", "tag": "7"}}), "/spec/containers/0/image", json!("example.com:5000/a/b:7")),
+        (json!({"image": {"tag": "7", "digest": digest}}), "/spec/containers/0/image", json!(format!("nodemuster@{digest}"))),
+        (json!({"image": {"pullPolicy": "Never"}}), "/spec/containers/0/imagePullPolicy", json!("Never")),
+        (json!({"image": {"pullSecrets": ["123"]}}), "/spec/imagePullSecrets", json!([{"name": "123"}])),
+        (json!({"hostNetwork": true}), "/spec/hostNetwork", json!(true)),
+        (json!({"priorityClassName": "platform"}), "/spec/priorityClassName", json!("platform")),
+        (json!({"podLabels": {"team": "true"}}), "/metadata/labels/team", json!("true")),
+        (json!({"podAnnotations": {"note": "{{ .Release }}\nb: c"}}), "/metadata/annotations/note", json!("{{ .Release }}\nb: c")),
+        (json!({"podAnnotations": {"prometheus.io/scrape": "false"}}), "/metadata/annotations/prometheus.io~1scrape", json!("false")),
+        // Or a Prometheus that obeys both would scrape each pod twice.
+        (json!({"podMonitor": {"enabled": true}}), "/metadata/annotations", Value::Null),
+    ];
+    for (values, field, expected) in cases {
+        for pod in render(values.clone()).await.pods() {
+            let found = pod.pointer(field).unwrap_or(&Value::Null);
+            assert_eq!(*found, expected, "{values}");
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs helm; run make test"]
+async fn a_components_values_reach_it_and_not_the_other() {
+    let defaults = render(json!({})).await;
+    for (changed, component) in ["agent", "cluster"].into_iter().enumerate() {
+        let objects = render(json!({component: {
+            "port": 19000,
+            "nodeSelector": {"pool": "a"},
+            "extraArgs": ["--log-level=debug"],
+            "resources": {"limits": {"memory": "1Gi"}},
+        }}))
+        .await;
+        assert_eq!(objects.pods()[1 - changed], defaults.pods()[1 - changed]);
+
+        let pod = objects.pods()[changed];
+        let container = &pod["spec"]["containers"][0];
+        let ports = json!([{"name": "metrics", "containerPort": 19000}]);
+        assert_eq!(container["ports"], ports);
+        assert_eq!(
+            pod["metadata"]["annotations"]["prometheus.io/port"],
+            "19000"
+        );
+        assert!(has(&container["args"], json!("--listen=:19000")));
+        assert!(has(&container["args"], json!("--log-level=debug")));
+        assert_eq!(container["resources"]["limits"]["memory"], "1Gi");
+        let selector = json!({"kubernetes.io/os": "linux", "pool": "a"});
+        assert_eq!(pod["spec"]["nodeSelector"], selector);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs helm; run make test"]
+async fn the_api_server_may_be_a_name_or_an_address_of_either_family() {
+    for host in ["api.example.com", "192.0.2.1", "2001:db8::1"] {
+        let objects = render(json!({"apiServer": {"host": host, "port": 8443}})).await;
+        for pod in objects.pods() {
+            let env = &pod["spec"]["containers"][0]["env"];
+            for (name, value) in [("HOST", host), ("PORT", "8443")] {
+                let name = format!("KUBERNETES_SERVICE_{name}");
+                assert!(has(env, json!({"name": name, "value": value})), "{env}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs helm; run make test"]
+async fn the_cgroups_are_mounted_read_only_and_in_the_agent_alone() {
+    let objects = render(json!({"agent": {"cgroups": true}})).await;
+    let [agent, cluster] = objects.pods();
+    let mount = json!({"name": "cgroup", "mountPath": "/host/cgroup", "readOnly": true});
+    assert!(has(&agent["spec"]["containers"][0]["volumeMounts"], mount));
+    assert!(!cluster.to_string().contains("hostPath"));
+}
+
+#[tokio::test]
+#[ignore = "needs helm; run make test"]
+async fn agents_roll_out_in_parallel() {
+    let cases = [
+        (json!({}), json!("25%")),
+        (json!({"agent": {"maxUnavailable": 7}}), json!(7)),
+    ];
+    for (values, expected) in cases {
+        let objects = render(values).await;
+        let strategy = &objects.only("DaemonSet")["spec"]["updateStrategy"];
+        assert_eq!(strategy["rollingUpdate"]["maxUnavailable"], expected);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs helm; run make test"]
+async fn cluster_watches_over_its_own_releases_agents_unless_told_otherwise() {
+    let selector_in = |objects: &chart::Objects| {
+        let args = objects.pods()[1]["spec"]["containers"][0]["args"].as_array();
+        let mut args = args.unwrap().iter().filter_map(Value::as_str);
+        let selector = args.find_map(|arg| arg.strip_prefix("--agent-selector="));
+        selector.unwrap().to_owned()
+    };
+    let defaults = render(json!({})).await;
+    let terms = selector_in(&defaults);
+    let terms = terms.split(',').map(|term| term.split_once('=').unwrap());
+    let labels = &defaults.pods()[0]["metadata"]["labels"];
+    assert_eq!(Value::from_iter(terms), *labels);
+
+    let told = render(json!({"cluster": {"agentSelector": "a in (b, c)"}})).await;
+    assert_eq!(selector_in(&told), "a in (b, c)");
+}
+
+#[tokio::test]
+#[ignore = "needs helm; run make test"]
+async fn what_is_turned_off_leaves_no_object() {
+    let objects = render(json!({"cluster": {"enabled": false}, "priorityClassName": "mine"})).await;
+    assert!(objects.all("PriorityClass").is_empty());
+    assert_eq!(objects.all("DaemonSet").len(), 1);
+    for object in objects.0 {
+        assert_ne!(object["metadata"]["name"], "nodemuster-cluster");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs helm; run make test"]
+async fn the_config_arrives_whole_and_changes_no_pod_template() {
+    let text = read("deploy/examples/nodemuster.yaml");
+    let config: Value = serde_saphyr::from_str(&text).unwrap();
+    let defaults = render(json!({})).await;
+    for values in [json!({"config": config}), json!({"configFile": text})] {
+        let objects = render(values).await;
+        let file = objects.only("ConfigMap")["data"]["config.yaml"].as_str();
+        let mounted: Value = serde_saphyr::from_str(file.unwrap()).unwrap();
+        assert_eq!(mounted, config);
+        assert_eq!(objects.pods(), defaults.pods());
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs helm; run make test"]
+async fn the_network_policy_admits_scrapers_and_lets_out_only_api_and_dns_traffic() {
+    let from = json!([{"namespaceSelector": {"matchLabels": {"team": "monitoring"}}}]);
+    let to = json!([{"ipBlock": {"cidr": "2001:db8::/64"}}]);
+    let policy = json!({"enabled": true, "from": from, "to": to, "apiServerPorts": [444]});
+    let dns = json!({"ports": [{"port": 53, "protocol": "UDP"}, {"port": 53, "protocol": "TCP"}]});
+    for (api_server, port) in [(json!({}), 444), (json!({"host": "api", "port": 555}), 555)] {
+        let objects = render(json!({"networkPolicy": policy, "apiServer": api_server})).await;
+        let spec = &objects.only("NetworkPolicy")["spec"];
+        let scrapers = json!({"from": from, "ports": [{"port": "metrics"}]});
+        assert_eq!(spec["ingress"], json!([scrapers]));
+        let api = json!({"to": to, "ports": [{"port": port}]});
+        assert_eq!(spec["egress"], json!([api, dns]));
+        objects.assert_selects_both_pods(&spec["podSelector"]);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs helm; run make test"]
+async fn a_key_with_nothing_after_it_means_none() {
+    let objects = render(json!({
+        "config": null, "configFile": null, "podLabels": null, "podAnnotations": null,
+        "agent": {"nodeSelector": null, "extraArgs": null},
+        "podMonitor": {"enabled": true, "labels": null},
+    }))
+    .await;
+    let usual = render(json!({"podMonitor": {"enabled": true}})).await;
+    assert_eq!(objects.0, usual.0);
+}
+
+#[tokio::test]
+#[ignore = "needs helm; run make test"]
+async fn a_bad_value_is_refused_by_name() {
+    #[rustfmt::skip]
+    let cases = [
+        // why, values, what the message names
+        ("a misspelt key", json!({"hostNetwrok": true}), "hostNetwrok"),
+        ("a misspelt inner key", json!({"agent": {"cgroup": true}}), "'cgroup'"),
+        ("text that would count as true", json!({"hostNetwork": "false"}), "/hostNetwork"),
+        ("a port that takes root", json!({"agent": {"port": 80}}), "/agent/port"),
+        ("no such port", json!({"cluster": {"port": 70000}}), "/cluster/port"),
+        ("a rollout that never moves", json!({"agent": {"maxUnavailable": "0%"}}), "/agent/maxUnavailable"),
+        ("no such unit", json!({"agent": {"resources": {"limits": {"memory": "1GB"}}}}), "/agent/resources/limits/memory"),
+        ("a tag in the repository", json!({"image": {"repository": "example.com/a:1"}}), "/image/repository"),
+        ("1.10 read as a number", json!({"image": {"tag": 1.10}}), "/image/tag"),
+        ("a short digest", json!({"image": {"digest": "sha256:abc"}}), "/image/digest"),
+        ("a URL for a host", json!({"apiServer": {"host": "https://api"}}), "/apiServer/host"),
+        ("a port in the host", json!({"apiServer": {"host": "api:6443"}}), "/apiServer/host"),
+        ("no label's key", json!({"podMonitor": {"labels": {"a b": "c"}}}), "/podMonitor/labels"),
+        ("a label that selectors read", json!({"podLabels": {"app.kubernetes.io/name": "x"}}), "/podLabels"),
+        ("no Prometheus label", json!({"clusterLabel": "my-cluster"}), "/clusterLabel"),
+        ("a template in a link", json!({"prometheusRule": {"runbookBaseUrl": "https://a/{{ . }}"}}), "/prometheusRule/runbookBaseUrl"),
+        ("a misspelt config key", json!({"config": {"setle": "1m"}}), "setle"),
+        ("an ignore rule with no excuse", json!({"config": {"ignore": [{"daemonset": "a/b"}]}}), "/config/ignore/0"),
+        ("no such reason", json!({"config": {"ignore": [{"daemonset": "a/b", "because": "c", "reasons": ["Taint"]}]}}), "/config/ignore/0/reasons"),
+        ("a config that is no YAML", json!({"configFile": "settle: [1m"}), "configFile"),
+        ("a file's name for its text", json!({"configFile": "nodemuster.yaml"}), "configFile"),
+        ("two configs", json!({"config": {"settle": "1m"}, "configFile": "settle: 2m"}), "configFile"),
+        ("one host port for two pods", json!({"hostNetwork": true, "cluster": {"port": 9742}}), "cluster.port"),
+        ("a policy that cannot apply", json!({"hostNetwork": true, "networkPolicy": {"enabled": true}}), "networkPolicy.enabled"),
+    ];
+    for (why, values, named) in cases {
+        let output = chart::template(&chart::folder(), &values).await;
+        assert_eq!(output.code, Some(1), "{why}");
+        assert!(output.stderr.contains(named), "{why}: {}", output.stderr);
+    }
+}
+
+fn has(list: &Value, item: Value) -> bool {
+    list.as_array().unwrap().contains(&item)
+}
