@@ -59,6 +59,9 @@ pin buildah any group=node debian=buildah
 pin busybox any group=node debian=busybox-static probe=none
 pin ip any group=node debian=iproute2
 
+# The tests preload the library, which they find beside the unpacked program.
+pin faketime any group=faults debian="faketime libfaketime" probe=none
+
 # ShellCheck's makers publish no checksum file.
 pin shellcheck 0.11.0 group=lint conda=shellcheck debian=shellcheck
 github actionlint 1.7.12 rhysd/actionlint v@ "actionlint_@_linux_$arch.tar.gz" actionlint_@_checksums.txt \
