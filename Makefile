@@ -11,7 +11,7 @@ REAL_NODE ?= $(if $(filter Linux-0,$(shell uname -s)-$(shell id -u)),yes,no)
 SHELL_SCRIPTS = $(shell grep -rlE '^.(!.*\b(ba)?sh$$| shellcheck shell=)' .ci scripts tests)
 
 .NOTPARALLEL:
-.PHONY: test lint lint-rust lint-shell lint-dashboards test-cluster test-node test-demo demo bench
+.PHONY: test lint lint-rust lint-shell lint-dashboards test-cluster test-node test-demo dashboards demo bench
 
 test: lint test-cluster test-demo test-node
 
@@ -26,6 +26,11 @@ lint-shell:
 	scripts/tools lint
 	$(NODEMUSTER_TOOLS)/bin/shellcheck --external-sources $(SHELL_SCRIPTS)
 	$(NODEMUSTER_TOOLS)/bin/actionlint
+
+dashboards:
+	cd dashboards/generator && npm ci --no-audit --no-fund && npm run generate
+	scripts/tools install
+	scripts/manifests
 
 lint-dashboards:
 	cd dashboards/generator && npm ci --no-audit --no-fund && npm run check

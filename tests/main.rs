@@ -3,5 +3,6 @@
 mod faults;
 mod install;
 mod live;
+mod monitoring;
 mod node;
 mod tools;

@@ -235,28 +235,45 @@ groups:
 
       # The watcher itself.
 
-      - record: cluster:nodemuster_agents_silent:ratio
-        expr: |
-          count by (cluster) (time() - node:nodemuster_agent:silent_since >= 15 * 60)
-          / count by (cluster) (node:nodemuster_agent:expected)
-
       # With no target left at all, NodemusterAbsent speaks instead.
-      - alert: NodemusterMostAgentsSilent
+      - record: node:nodemuster_agent:overdue
+        labels:
+          severity: page
         expr: |
-          count by (cluster) (time() - node:nodemuster_agent:silent_since >= 15 * 60)
-          and on (cluster) cluster:nodemuster_agents_silent:ratio > 0.5
+          time() - node:nodemuster_agent:silent_since >= 15 * 60
+          and on (cluster) (
+            count by (cluster) (time() - node:nodemuster_agent:silent_since >= 15 * 60)
+            > count by (cluster) (node:nodemuster_agent:expected) / 2
+          )
           and on (cluster) nodemuster_build_info
+
+      # Only the list of nodes tells a dead agent from a lost node. A node that lacks most daemons
+      # has its own alert.
+      - record: node:nodemuster_agent:overdue
+        labels:
+          severity: ticket
+        expr: |
+          time() - node:nodemuster_agent:silent_since >= 15 * 60
+          and on (cluster, node) (
+            node:nodemuster_ready:listed
+            or (instance:nodemuster_agent:known and on (cluster, job, instance, pod) nodemuster_synced == 0)
+          )
+          unless on (cluster, node) pair:nodemuster_gap:folded
+          unless on (cluster) node:nodemuster_agent:overdue{severity="page"}
+
+      - alert: NodemusterMostAgentsSilent
+        expr: count by (cluster, severity) (node:nodemuster_agent:overdue{severity="page"})
         keep_firing_for: 5m
         labels:
           severity: page
         annotations:
           summary: 'nodemuster is blind on most of the cluster: {{ $value }} node{{ if gt $value 1.0 }}s{{ end }}'
           description: &silent-description |-
-            {{ $silent := printf "time() - node:nodemuster_agent:silent_since{cluster=%q} >= 15 * 60" $labels.cluster -}}
+            {{ $silent := printf "node:nodemuster_agent:overdue{cluster=%q, severity=%q}" $labels.cluster $labels.severity -}}
             {{ $stale := "(instance:nodemuster_agent:known and on (cluster, job, instance, pod) nodemuster_synced == 0)" -}}
             Nodes: {{ range $i, $node := query $silent | sortByLabel "node" }}{{ if lt $i 3 }}{{ if $i }}, {{ end }}{{ $node.Labels.node }}{{ else if eq $i 3 }}, ...{{ end }}{{ end }}
             {{ with printf "%s unless on (cluster, node) %s" $silent $stale | query -}}
-            Cause: the agent is not running, not scraped or never synced (on {{ len . }})
+            Cause: the agent is not running or not scraped (on {{ len . }})
             {{ end -}}
             {{ with printf "%s and on (cluster, node) %s" $silent $stale | query -}}
             Cause: the agent's view of the API server is stale (on {{ len . }})
@@ -264,19 +281,8 @@ groups:
             Next: kubectl get pods -A -o wide -l app.kubernetes.io/name=nodemuster
           runbook_url: docs/alerts.md#nodemustermostagentssilent
 
-      # Only the list of nodes tells a dead agent from a lost node. A node that lacks most daemons
-      # has its own alert.
       - alert: NodemusterAgentSilent
-        expr: |
-          count by (cluster) (
-            time() - node:nodemuster_agent:silent_since >= 15 * 60
-            and on (cluster, node) (
-              node:nodemuster_ready:listed
-              or (instance:nodemuster_agent:known and on (cluster, job, instance, pod) nodemuster_synced == 0)
-            )
-            unless on (cluster, node) pair:nodemuster_gap:folded
-          )
-          unless on (cluster) cluster:nodemuster_agents_silent:ratio > 0.5
+        expr: count by (cluster, severity) (node:nodemuster_agent:overdue{severity="ticket"})
         keep_firing_for: 5m
         labels:
           severity: ticket
@@ -285,14 +291,14 @@ groups:
           description: *silent-description
           runbook_url: docs/alerts.md#nodemusteragentsilent
 
-      - record: cluster:nodemuster_targets:count
+      - record: install:nodemuster_targets:count
         expr: count by (cluster) (nodemuster_build_info)
 
       # Where one Prometheus holds many clusters, each is missed for a day after it was last seen.
       - alert: NodemusterAbsent
         expr: |
-          (group by (cluster) (last_over_time(cluster:nodemuster_targets:count[24h])) unless on (cluster) nodemuster_build_info)
-          or (absent(nodemuster_build_info) unless on () last_over_time(cluster:nodemuster_targets:count[24h]))
+          (group by (cluster) (last_over_time(install:nodemuster_targets:count[24h])) unless on (cluster) nodemuster_build_info)
+          or (absent(nodemuster_build_info) unless on () last_over_time(install:nodemuster_targets:count[24h]))
         for: 10m
         labels:
           severity: page

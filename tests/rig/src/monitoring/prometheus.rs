@@ -18,6 +18,8 @@ use crate::wait::{OrPanic, eventually};
 
 pub enum Targets {
     Static(Vec<SocketAddr>),
+    /// Lists of targets, each with its value for the label `cluster`.
+    Clusters(Vec<(&'static str, Vec<SocketAddr>)>),
     /// Whatever the shipped discovery finds through this kubeconfig.
     Discovered(PathBuf),
 }
@@ -36,13 +38,22 @@ impl Prometheus {
         let job = &mut config["scrape_configs"][0];
         // A scrape may last no longer than the interval, and the machine may be busy.
         job["scrape_interval"] = format!("{}s", MINUTE.as_secs()).into();
+        let interval = job["scrape_interval"].clone();
+        let listing = |groups: Value| {
+            json!({
+                "job_name": "any-name",
+                "scrape_interval": interval,
+                // So that one port can stand in for many targets.
+                "honor_labels": true,
+                "static_configs": groups,
+            })
+        };
         match targets {
-            Targets::Static(addresses) => {
-                *job = json!({
-                    "job_name": "any-name",
-                    "scrape_interval": job["scrape_interval"],
-                    "static_configs": [{"targets": addresses}],
-                });
+            Targets::Static(addresses) => *job = listing(json!([{"targets": addresses}])),
+            Targets::Clusters(clusters) => {
+                let group =
+                    |(name, addresses)| json!({"targets": addresses, "labels": {"cluster": name}});
+                *job = listing(clusters.into_iter().map(group).collect());
             }
             Targets::Discovered(kubeconfig) => {
                 job["kubernetes_sd_configs"][0]["kubeconfig_file"] = json!(kubeconfig);

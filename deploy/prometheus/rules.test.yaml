@@ -1,0 +1,253 @@
+# promtool test rules deploy/prometheus/rules.test.yaml
+#
+# Each alert just before it fires, and its wording once it does. What happens over an hour of
+# rollouts, outages and upgrades is in tests/monitoring/stories.
+rule_files: [rules.yaml]
+evaluation_interval: 1m
+tests:
+  - name: one daemon is down and another was never there
+    interval: 1m
+    input_series:
+      - &agent {series: 'nodemuster_build_info{instance="a", component="agent"}', values: 1x30}
+      - &agent-synced {series: 'nodemuster_synced{instance="a"}', values: 1x30}
+      - &agent-node {series: 'nodemuster_node_condition{instance="a", node="infra-1", ready="true"}', values: 1x30}
+      - series: 'nodemuster_daemon_gap_start_time_seconds{instance="a", node="infra-1", ds_namespace="kube-system", daemonset="cni", state="missing", reason="UntoleratedTaint", critical="true", required="false", displaced="true", node_ready="true", taints="infra:NoExecute"}'
+        values: 0x30
+      - &never-had
+        series: 'nodemuster_daemon_gap_start_time_seconds{instance="a", node="infra-1", ds_namespace="logging", daemonset="vector", state="missing", reason="UntoleratedTaint", critical="false", required="false", displaced="false", node_ready="true", taints="infra:NoExecute"}'
+        values: 0x30
+    alert_rule_test:
+      - {eval_time: 4m, alertname: NodemusterDaemonDown}
+      - eval_time: 5m
+        alertname: NodemusterDaemonDown
+        exp_alerts:
+          - exp_labels: {severity: page, ds_namespace: kube-system, daemonset: cni}
+            exp_annotations:
+              summary: kube-system/cni is down on 1 node
+              description: |-
+                Nodes: infra-1
+                Cause: UntoleratedTaint infra:NoExecute (missing on 1)
+                Next: nodemuster explain kube-system/cni --node infra-1
+              runbook_url: docs/alerts.md#nodemusterdaemondown
+      - {eval_time: 14m, alertname: NodemusterDaemonGap}
+      - eval_time: 15m
+        alertname: NodemusterDaemonGap
+        exp_alerts:
+          - exp_labels: {severity: ticket, ds_namespace: logging, daemonset: vector}
+            exp_annotations:
+              summary: logging/vector has a gap on 1 node
+              description: |-
+                Nodes: infra-1
+                Cause: UntoleratedTaint infra:NoExecute (missing on 1)
+                Next: nodemuster explain logging/vector --node infra-1
+              runbook_url: docs/alerts.md#nodemusterdaemongap
+
+  - name: a required name is a glob, and stays text in the command
+    interval: 1m
+    input_series:
+      - *agent
+      - *agent-synced
+      - series: 'nodemuster_daemon_gap_start_time_seconds{instance="a", node="cp-1", ds_namespace="*", daemonset="vip\";$(id)", state="missing", reason="DaemonSetAbsent", required="true", node_ready="true"}'
+        values: 0x30
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: NodemusterDaemonDown
+        exp_alerts:
+          - exp_labels: {severity: page, ds_namespace: '*', daemonset: 'vip";$(id)'}
+            exp_annotations:
+              summary: '*/vip";$(id) is down on 1 node'
+              description: |-
+                Nodes: cp-1
+                Cause: DaemonSetAbsent (missing on 1)
+                Next: nodemuster explain \*/vip\"\;\$\(id\) --node cp-1
+              runbook_url: docs/alerts.md#nodemusterdaemondown
+
+  - name: a node has lost its critical daemons
+    interval: 1m
+    input_series:
+      - *agent
+      - *agent-synced
+      - *never-had
+      - series: 'nodemuster_daemon_gap_start_time_seconds{instance="a", node="infra-1", ds_namespace="kube-system", daemonset="cni", state="unready", reason="ImagePull", critical="true", node_ready="true"}'
+        values: 0x30
+      - series: 'nodemuster_daemon_gap_start_time_seconds{instance="a", node="infra-1", ds_namespace="kube-system", daemonset="dns", state="unready", reason="ImagePull", critical="true", node_ready="true"}'
+        values: 0x30
+    alert_rule_test:
+      - {eval_time: 4m, alertname: NodemusterNodeDaemonsDown}
+      - eval_time: 5m
+        alertname: NodemusterNodeDaemonsDown
+        exp_alerts:
+          - exp_labels: {severity: page}
+            exp_annotations:
+              summary: Most daemons are down on 1 node
+              description: |-
+                Nodes: infra-1
+                Daemons: kube-system/cni, kube-system/dns
+                Cause: ImagePull (unready on 1)
+                Next: kubectl describe node infra-1
+              runbook_url: docs/alerts.md#nodemusternodedaemonsdown
+
+  - name: a taint keeps both of a node's daemons out
+    interval: 1m
+    input_series:
+      - *agent
+      - *agent-synced
+      - *never-had
+      - series: 'nodemuster_daemon_gap_start_time_seconds{instance="a", node="infra-1", ds_namespace="kube-system", daemonset="dns", state="missing", reason="UntoleratedTaint", critical="true", node_ready="true", taints="infra:NoExecute"}'
+        values: 0x30
+      - {series: 'nodemuster_daemon_ready{instance="a", node="infra-1", ds_namespace="kube-system", daemonset="dns"}', values: 0x30}
+      - {series: 'nodemuster_daemon_ready{instance="a", node="infra-1", ds_namespace="logging", daemonset="vector"}', values: 0x30}
+    alert_rule_test:
+      - {eval_time: 19m, alertname: NodemusterNodeGaps}
+      - eval_time: 20m
+        alertname: NodemusterNodeGaps
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              summary: Most daemons have a gap on 1 node
+              description: |-
+                Nodes: infra-1
+                Daemons: kube-system/dns, logging/vector
+                Cause: UntoleratedTaint infra:NoExecute (missing on 1)
+                Next: kubectl describe node infra-1
+              runbook_url: docs/alerts.md#nodemusternodegaps
+
+  - name: one of two nodes has no agent, and a helper is stranded
+    interval: 1m
+    input_series:
+      - *agent
+      - *agent-synced
+      - *agent-node
+      - {series: 'nodemuster_build_info{instance="c", component="cluster"}', values: 1x30}
+      - {series: 'nodemuster_synced{instance="c"}', values: 1x30}
+      - {series: 'nodemuster_node_condition{instance="c", node="infra-1", ready="true"}', values: 1x30}
+      - {series: 'nodemuster_node_condition{instance="c", node="infra-2", ready="true"}', values: 1x30}
+      - series: 'nodemuster_helper_unplaceable_start_time_seconds{instance="c", helper_namespace="olm", kind="Job", name="unpack", taints="infra:NoSchedule"}'
+        values: 0x30
+    alert_rule_test:
+      - {eval_time: 30m, alertname: NodemusterMostAgentsSilent}
+      - {eval_time: 30m, alertname: NodemusterClusterSilent}
+      - {eval_time: 14m, alertname: NodemusterAgentSilent}
+      - eval_time: 15m
+        alertname: NodemusterAgentSilent
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              summary: No nodemuster agent reports for 1 node
+              description: |-
+                Nodes: infra-2
+                Cause: the agent is not running or not scraped (on 1)
+                Next: kubectl get pods -A -o wide -l app.kubernetes.io/name=nodemuster
+              runbook_url: docs/alerts.md#nodemusteragentsilent
+      - {eval_time: 4m, alertname: NodemusterHelperUnplaceable}
+      - eval_time: 5m
+        alertname: NodemusterHelperUnplaceable
+        exp_alerts:
+          - exp_labels: {severity: ticket, helper_namespace: olm}
+            exp_annotations:
+              summary: Taints keep 1 helper in olm off every node
+              description: |-
+                Cause: Job unpack does not tolerate infra:NoSchedule
+                Next: nodemuster check
+              runbook_url: docs/alerts.md#nodemusterhelperunplaceable
+
+  - name: the only agent is stale
+    interval: 1m
+    input_series:
+      - *agent
+      - *agent-node
+      - {series: 'nodemuster_synced{instance="a"}', values: 0x30}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: NodemusterMostAgentsSilent}
+      - eval_time: 15m
+        alertname: NodemusterMostAgentsSilent
+        exp_alerts:
+          - exp_labels: {severity: page}
+            exp_annotations:
+              summary: 'nodemuster is blind on most of the cluster: 1 node'
+              description: |-
+                Nodes: infra-1
+                Cause: the agent's view of the API server is stale (on 1)
+                Next: kubectl get pods -A -o wide -l app.kubernetes.io/name=nodemuster
+              runbook_url: docs/alerts.md#nodemustermostagentssilent
+
+  - name: nothing was ever scraped
+    interval: 1m
+    alert_rule_test:
+      - {eval_time: 9m, alertname: NodemusterAbsent}
+      - eval_time: 10m
+        alertname: NodemusterAbsent
+        exp_alerts:
+          - exp_labels: {severity: page}
+            exp_annotations:
+              summary: Prometheus scrapes no nodemuster target
+              description: |-
+                Cause: nodemuster is not running or not scraped, so no daemon on any node is watched
+                Next: kubectl get pods -A -o wide -l app.kubernetes.io/name=nodemuster
+              runbook_url: docs/alerts.md#nodemusterabsent
+
+  - name: an agent is alone, and all its inputs are bad
+    interval: 1m
+    input_series:
+      - *agent
+      - *agent-synced
+      - {series: 'nodemuster_config_rules{instance="a", status="expired"}', values: 2x30}
+      - {series: 'nodemuster_config_last_reload_successful{instance="a"}', values: 0x30}
+      - {series: 'nodemuster_unreadable_objects{instance="a"}', values: 1x30}
+      - {series: 'nodemuster_cgroups_readable{instance="a"}', values: 0x30}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: NodemusterClusterSilent}
+      - eval_time: 15m
+        alertname: NodemusterClusterSilent
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              summary: '`nodemuster cluster` does not report, so helpers and nodes without an agent go unwatched'
+              description: |-
+                Cause: it is not running or not scraped
+                Next: kubectl get pods -A -o wide -l app.kubernetes.io/name=nodemuster,app.kubernetes.io/component=cluster
+              runbook_url: docs/alerts.md#nodemusterclustersilent
+      - {eval_time: 14m, alertname: NodemusterIgnoreRuleExpired}
+      - eval_time: 15m
+        alertname: NodemusterIgnoreRuleExpired
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              summary: 2 ignore rules have expired
+              description: |-
+                Cause: the `until` day has passed, so the gaps that were accepted count again
+                Next: nodemuster check --config nodemuster.yaml
+              runbook_url: docs/alerts.md#nodemusterignoreruleexpired
+      - {eval_time: 14m, alertname: NodemusterConfigRejected}
+      - eval_time: 15m
+        alertname: NodemusterConfigRejected
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              summary: 1 nodemuster pod cannot load the new config
+              description: |-
+                Cause: the config has an error; the last good one is in force, and a restarted pod will not start
+                Next: nodemuster check --config nodemuster.yaml
+              runbook_url: docs/alerts.md#nodemusterconfigrejected
+      - {eval_time: 14m, alertname: NodemusterObjectsUnreadable}
+      - eval_time: 15m
+        alertname: NodemusterObjectsUnreadable
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              summary: nodemuster cannot read 1 API object
+              description: |-
+                Cause: an object does not parse, and the verdicts that depend on it stand still
+                Next: nodemuster check
+              runbook_url: docs/alerts.md#nodemusterobjectsunreadable
+      - {eval_time: 14m, alertname: NodemusterCgroupsUnreadable}
+      - eval_time: 15m
+        alertname: NodemusterCgroupsUnreadable
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              summary: nodemuster cannot read the cgroups of 1 node
+              description: |-
+                Cause: the mount is unreadable or its layout unknown, so NotOnNode goes unseen there
+                Next: kubectl get pods -A -o wide -l app.kubernetes.io/name=nodemuster
+              runbook_url: docs/alerts.md#nodemustercgroupsunreadable

@@ -1,0 +1,128 @@
+//! The shipped files, by their makers' own checkers and against each other.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use nodemuster_rig::monitoring::{shipped, shorten};
+use nodemuster_rig::{project_root, run, tool};
+use serde_json::Value;
+
+use super::promtool::promtool;
+
+fn path(name: &str) -> PathBuf {
+    project_root().join("deploy/prometheus").join(name)
+}
+
+/// The items of the list `inner` in every item of the file's list `outer`.
+fn nested(file: &str, outer: &str, inner: &str) -> Vec<Value> {
+    let document: Value = serde_saphyr::from_str(&shipped(file)).unwrap();
+    let lists = document[outer].as_array().unwrap().iter();
+    lists
+        .flat_map(|item| item[inner].as_array().unwrap().clone())
+        .collect()
+}
+
+fn alerts() -> Vec<(String, Value)> {
+    let named = |rule: Value| Some((rule["alert"].as_str()?.to_owned(), rule));
+    let alerts: Vec<_> = nested("rules.yaml", "groups", "rules")
+        .into_iter()
+        .filter_map(named)
+        .collect();
+    assert!(!alerts.is_empty());
+    alerts
+}
+
+#[tokio::test]
+#[ignore = "needs promtool and amtool; run make test"]
+async fn promtool_and_amtool_accept_the_files() {
+    promtool(&["check", "rules", "--lint-fatal"], path("rules.yaml")).await;
+    promtool(&["check", "config"], path("scrape.yaml")).await;
+    let mut amtool = Command::new(tool("amtool"));
+    amtool.arg("check-config").arg(path("alertmanager.yaml"));
+    run(amtool, "").await.exits(0);
+}
+
+#[tokio::test]
+#[ignore = "needs promtool; run make test"]
+async fn each_alert_fires_on_time_with_its_wording() {
+    promtool(&["test", "rules"], path("rules.test.yaml")).await;
+}
+
+#[test]
+fn every_alert_is_tested_both_firing_and_quiet() {
+    let tests = nested("rules.test.yaml", "tests", "alert_rule_test");
+    for (name, _) in alerts() {
+        let tested = |fires: bool| {
+            (tests.iter())
+                .any(|test| test["alertname"] == name && test["exp_alerts"][0].is_object() == fires)
+        };
+        assert!(tested(true), "rules.test.yaml never sees {name} fire");
+        assert!(
+            tested(false),
+            "rules.test.yaml never sees {name} stay quiet"
+        );
+    }
+}
+
+#[test]
+fn every_alert_has_a_severity_a_cause_and_a_next_command() {
+    for (name, rule) in alerts() {
+        let severity = &rule["labels"]["severity"];
+        assert!(severity == "page" || severity == "ticket", "{name}");
+        let description = rule["annotations"]["description"].as_str().unwrap();
+        assert!(
+            description.contains("Cause: ") && description.contains("\nNext: "),
+            "{name}"
+        );
+    }
+}
+
+fn page(path: &str) -> String {
+    fs::read_to_string(project_root().join(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
+}
+
+fn assert_leads_somewhere(link: &str) {
+    let (path, anchor) = link.split_once('#').unwrap_or((link, ""));
+    let text = page(path);
+    let headings = text.lines().filter(|line| line.starts_with('#'));
+    let mut anchors = headings.map(|line| {
+        line.trim_start_matches(['#', ' '])
+            .to_lowercase()
+            .replace(' ', "-")
+    });
+    assert!(
+        anchor.is_empty() || anchors.any(|found| found == anchor),
+        "{link} is dead"
+    );
+}
+
+#[test]
+fn every_alert_links_to_its_own_runbook_entry() {
+    for (name, rule) in alerts() {
+        let link = rule["annotations"]["runbook_url"].as_str().unwrap();
+        assert_eq!(link, format!("docs/alerts.md#{}", name.to_lowercase()));
+        assert_leads_somewhere(link);
+    }
+}
+
+#[test]
+fn the_runbook_entries_have_no_dead_link() {
+    for rest in page("docs/alerts.md").split("](").skip(1) {
+        let (link, _) = rest.split_once(')').unwrap();
+        let own_page = if link.starts_with('#') {
+            "alerts.md"
+        } else {
+            ""
+        };
+        assert_leads_somewhere(&format!("docs/{own_page}{link}"));
+    }
+}
+
+#[test]
+fn shortening_scales_durations_and_nothing_else() {
+    assert_eq!(
+        shorten("for: 15m\nexpr: x[1h] offset 30s >= 5 * 60 > 0.5 # k8s 3 nodes"),
+        "for: 30s\nexpr: x[120s] offset 1s >= 5 * 2 > 0.5 # k8s 3 nodes"
+    );
+}

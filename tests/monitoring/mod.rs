@@ -1,0 +1,10 @@
+//! The alert rules, the Alertmanager route, the scrape config and the dashboards.
+
+mod dashboards;
+mod files;
+mod fleet;
+mod paging;
+mod promtool;
+mod routing;
+mod stage;
+mod stories;

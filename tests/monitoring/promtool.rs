@@ -1,0 +1,148 @@
+//! Turns a story about a fleet into a test for `promtool test rules`.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::process::Command;
+
+use nodemuster_rig::monitoring::shipped;
+use nodemuster_rig::{Scratch, run, tool};
+use serde_json::{Value, json};
+
+use super::fleet::Fleet;
+
+pub const END: i32 = 60;
+
+/// An alert's name without `Nodemuster`, its daemon if it has one, and the minutes in which it fires.
+pub type Spell = (&'static str, &'static str, Range<i32>);
+
+/// An hour in the life of a fleet.
+pub struct Story {
+    minutes: Vec<Fleet>,
+    rules: String,
+}
+
+impl Story {
+    /// `plot` is given each minute in turn, and a healthy fleet to change for that minute.
+    pub fn of(nodes: usize, plot: impl Fn(i32, &mut Fleet)) -> Self {
+        let at = |minute| {
+            let mut fleet = Fleet::healthy(nodes);
+            plot(minute, &mut fleet);
+            fleet
+        };
+        Self {
+            minutes: (0..END).map(at).collect(),
+            rules: shipped("rules.yaml"),
+        }
+    }
+
+    /// With no `nodemuster cluster`, and so without its group of rules.
+    pub fn agents_alone(mut self) -> Self {
+        for fleet in &mut self.minutes {
+            fleet.copies.clear();
+        }
+        let group = self.rules.find("  - name: nodemuster-cluster");
+        self.rules.truncate(group.expect("it is the last group"));
+        self
+    }
+
+    /// Asserts that exactly these alerts fire, minute by minute: once with no cluster label, and
+    /// once as one of two clusters, beside a healthy one whose nodes and targets have the same names.
+    pub async fn fires(&self, spells: &[Spell]) {
+        let healthy: Vec<_> = (0..END)
+            .map(|_| Fleet::healthy(self.minutes[0].nodes.len().min(4)))
+            .collect();
+        let beside = [inputs(&self.minutes, "east"), inputs(&healthy, "west")].concat();
+        let test = |series, cluster| json!({"input_series": series, "promql_expr_test": firing(spells, cluster)});
+        let tests = json!([test(inputs(&self.minutes, ""), ""), test(beside, "east")]);
+        run_tests(&self.rules, tests).await;
+    }
+
+    /// Asserts the one alert of this name at `minute`, as `exp_labels` and `exp_annotations`.
+    pub async fn says(&self, minute: i32, name: &str, alert: Value) {
+        let test =
+            json!({"eval_time": format!("{minute}m"), "alertname": name, "exp_alerts": [alert]});
+        let series = inputs(&self.minutes[..=minute as usize], "east");
+        run_tests(
+            &self.rules,
+            json!([{"input_series": series, "alert_rule_test": [test]}]),
+        )
+        .await;
+    }
+}
+
+async fn run_tests(rules: &str, mut tests: Value) {
+    for test in tests.as_array_mut().unwrap() {
+        test["interval"] = "1m".into();
+    }
+    let scratch = Scratch::default();
+    scratch.write("rules.yaml", rules);
+    let file = json!({"rule_files": ["rules.yaml"], "evaluation_interval": "1m", "tests": tests});
+    promtool(
+        &["test", "rules"],
+        scratch.write("test.json", file.to_string()),
+    )
+    .await;
+}
+
+pub async fn promtool(arguments: &[&str], file: impl AsRef<OsStr>) {
+    let mut command = Command::new(tool("promtool"));
+    command.args(arguments).arg(file);
+    run(command, "").await.exits(0);
+}
+
+fn cluster_label(cluster: &str) -> String {
+    match cluster {
+        "" => String::new(),
+        _ => format!("cluster={cluster:?},"),
+    }
+}
+
+/// A series that a scrape no longer has is marked stale, as Prometheus does.
+fn inputs(minutes: &[Fleet], cluster: &str) -> Vec<Value> {
+    let mut samples: BTreeMap<String, Vec<Option<i32>>> = BTreeMap::new();
+    for (minute, fleet) in minutes.iter().enumerate() {
+        for (name, labels, value) in fleet.series() {
+            let series = format!("{name}{{{}{labels}}}", cluster_label(cluster));
+            samples
+                .entry(series)
+                .or_insert_with(|| vec![None; minutes.len()])[minute] = Some(value);
+        }
+    }
+    let write = |value: Option<i32>| value.map_or("stale".to_owned(), |value| value.to_string());
+    let input = |(series, values): (String, Vec<_>)| {
+        let values: Vec<_> = values.into_iter().map(write).collect();
+        json!({"series": series, "values": values.join(" ")})
+    };
+    samples.into_iter().map(input).collect()
+}
+
+fn firing(spells: &[Spell], cluster: &str) -> Vec<Value> {
+    let expr = r#"count by (cluster, alertname, daemonset) (ALERTS{alertstate="firing"})"#;
+    let sample = |(name, daemon, _): &Spell| {
+        let daemon = match *daemon {
+            "" => String::new(),
+            _ => format!("daemonset={daemon:?}"),
+        };
+        let labels = format!(
+            r#"{{{}alertname="Nodemuster{name}",{daemon}}}"#,
+            cluster_label(cluster)
+        );
+        json!({"labels": labels, "value": 1})
+    };
+    // A range in Prometheus 2 includes its first instant, so a spell may last a little longer there.
+    let certain = |minute: &i32| {
+        !spells
+            .iter()
+            .any(|(.., when)| (when.end..when.end + 2).contains(minute))
+    };
+    let check = |minute| {
+        let expected: Vec<_> = spells
+            .iter()
+            .filter(|(.., when)| when.contains(&minute))
+            .map(sample)
+            .collect();
+        json!({"expr": expr, "eval_time": format!("{minute}m"), "exp_samples": expected})
+    };
+    (0..END).filter(certain).map(check).collect()
+}

@@ -1,0 +1,250 @@
+//! What pages, what is a ticket, and how many alerts one cause makes.
+
+use serde_json::json;
+
+use crate::monitoring::fleet::{Agent, DAEMONS, Gap, crashing, driven_out, kept_out};
+use crate::monitoring::promtool::{END, Spell, Story};
+
+#[tokio::test]
+#[ignore = "needs promtool; run make test"]
+async fn each_kind_of_gap_pages_or_is_a_ticket() {
+    let critical = |daemon, state, reason| Gap {
+        state,
+        reason,
+        ..crashing(daemon, 0)
+    };
+    let required = |daemon, state, reason| Gap {
+        state,
+        reason,
+        required: true,
+        ..kept_out(daemon, 0)
+    };
+    let cases = [
+        // the gap, named for why it is here; whether its node is Ready; whether it pages
+        (crashing("critical-and-broken", 0), "true", true),
+        (
+            critical("critical-and-not-created", "missing", "NotCreated"),
+            "true",
+            true,
+        ),
+        (
+            critical("critical-and-not-on-node", "unready", "NotOnNode"),
+            "true",
+            true,
+        ),
+        (driven_out("critical-and-driven-out", 0), "true", true),
+        (
+            required("required-and-absent", "missing", "DaemonSetAbsent"),
+            "true",
+            true,
+        ),
+        (
+            required("required-and-kept-out", "missing", "UntoleratedTaint"),
+            "true",
+            true,
+        ),
+        (
+            required("required-and-at-risk", "at-risk", "UntoleratedTaint"),
+            "true",
+            false,
+        ),
+        (
+            critical("critical-and-at-risk", "at-risk", "UntoleratedTaint"),
+            "true",
+            false,
+        ),
+        (
+            critical("critical-and-never-had", "missing", "UntoleratedTaint"),
+            "true",
+            false,
+        ),
+        (
+            Gap {
+                critical: false,
+                ..crashing("ordinary-and-broken", 0)
+            },
+            "true",
+            false,
+        ),
+        (
+            Gap {
+                critical: false,
+                ..driven_out("ordinary-and-driven-out", 0)
+            },
+            "true",
+            false,
+        ),
+        (crashing("critical-on-a-sick-node", 0), "false", false),
+        (
+            required("required-on-a-sick-node", "unready", "CrashLoop"),
+            "false",
+            false,
+        ),
+    ];
+    let story = Story::of(cases.len(), |_, fleet| {
+        for (node, (gap, ready, _)) in fleet.nodes.iter_mut().zip(&cases) {
+            node.ready = ready;
+            node.gaps.push(gap.clone());
+        }
+    });
+    let spell = |(gap, _, pages): &(Gap, _, bool)| -> Spell {
+        match pages {
+            true => ("DaemonDown", gap.daemon, 5..END),
+            false => ("DaemonGap", gap.daemon, 15..END),
+        }
+    };
+    let spells: Vec<_> = cases.iter().map(spell).collect();
+    story.fires(&spells).await;
+    story.agents_alone().fires(&spells).await;
+}
+
+#[tokio::test]
+#[ignore = "needs promtool; run make test"]
+async fn a_daemon_missing_from_300_nodes_is_one_alert_that_says_300() {
+    let story = Story::of(310, |_, fleet| {
+        // Both copies, and the agents, export the gaps of the first nodes.
+        fleet.copies = vec![true, true];
+        for (index, node) in fleet.nodes[..300].iter_mut().enumerate() {
+            node.agent_looks_ready = Some(index >= 5);
+            node.gaps.push(if index < 298 {
+                driven_out("cni", 0)
+            } else {
+                crashing("cni", 0)
+            });
+        }
+    });
+    let alert = json!({
+        "exp_labels": {"cluster": "east", "severity": "page", "ds_namespace": "kube-system", "daemonset": "cni"},
+        "exp_annotations": {
+            "summary": "kube-system/cni is down on 300 nodes",
+            "description": "Nodes: node-000, node-001, node-002, ...\n\
+                            Cause: UntoleratedTaint infra:NoExecute (missing on 298)\n\
+                            Cause: CrashLoop (unready on 2)\n\
+                            Next: nodemuster explain kube-system/cni --node node-000",
+            "runbook_url": "docs/alerts.md#nodemusterdaemondown",
+        },
+    });
+    story.says(6, "NodemusterDaemonDown", alert).await;
+}
+
+#[tokio::test]
+#[ignore = "needs promtool; run make test"]
+async fn nodes_that_lack_everything_are_one_alert_until_the_last_daemon_is_back() {
+    let story = Story::of(6, |minute, fleet| {
+        for node in &mut fleet.nodes[..2] {
+            // Half are critical. They go over two minutes, and come back over fourteen.
+            for (index, daemon) in (0..).zip(DAEMONS) {
+                let since = 10 + index % 3;
+                if (since..44 - 2 * index).contains(&minute) {
+                    node.gaps.push(Gap {
+                        critical: index < 4,
+                        ..driven_out(daemon, since)
+                    });
+                }
+            }
+        }
+    });
+    story.fires(&[("NodeDaemonsDown", "", 15..48)]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs promtool; run make test"]
+async fn a_node_that_lacks_its_agent_too_is_still_one_alert() {
+    let story = Story::of(4, |_, fleet| {
+        fleet.nodes[0].agent = Agent::Gone;
+        fleet.nodes[0].gaps = DAEMONS.map(|daemon| crashing(daemon, 0)).into();
+    });
+    story.fires(&[("NodeDaemonsDown", "", 5..END)]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs promtool; run make test"]
+async fn a_bare_node_neither_hides_nor_doubles_the_page_for_a_daemon_that_breaks_everywhere() {
+    let story = Story::of(4, |minute, fleet| {
+        fleet.nodes[0].gaps = DAEMONS[1..]
+            .iter()
+            .map(|daemon| kept_out(daemon, 0))
+            .collect();
+        for node in fleet.nodes.iter_mut().filter(|_| minute >= 30) {
+            node.gaps.push(crashing("cni", 30));
+        }
+    });
+    story
+        .fires(&[("NodeGaps", "", 20..END), ("DaemonDown", "cni", 35..END)])
+        .await;
+}
+
+#[tokio::test]
+#[ignore = "needs promtool; run make test"]
+async fn a_page_stays_open_while_its_reason_and_its_nodes_change() {
+    let story = Story::of(4, |minute, fleet| {
+        let reason = ["CrashLoop", "NotReady", "ImagePull"][minute as usize % 3];
+        for (node, when) in fleet.nodes.iter_mut().zip([0..25, 15..40]) {
+            if when.contains(&minute) {
+                node.gaps.push(Gap {
+                    reason,
+                    ..crashing("cni", when.start)
+                });
+            }
+        }
+    });
+    story.fires(&[("DaemonDown", "cni", 5..44)]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs promtool; run make test"]
+async fn a_page_stays_open_through_an_agent_upgrade() {
+    let story = Story::of(4, |minute, fleet| {
+        let node = &mut fleet.nodes[0];
+        node.agent_generation = (minute >= 20).into();
+        if (20..28).contains(&minute) {
+            node.agent = Agent::Gone;
+        }
+        // `cluster` lags each change, so first nobody exports the gap, and later both do.
+        node.agent_looks_ready = Some(!(22..30).contains(&minute));
+        // Only the first agent saw the pod there.
+        node.gaps.push(Gap {
+            displaced: minute < 20,
+            ..driven_out("cni", 0)
+        });
+    });
+    let one_page = [("DaemonDown", "cni", 5..END)];
+    story.fires(&one_page).await;
+    story.agents_alone().fires(&one_page).await;
+}
+
+#[tokio::test]
+#[ignore = "needs promtool; run make test"]
+async fn a_page_stays_open_through_an_api_outage_and_resolves_after_it() {
+    let story = Story::of(4, |minute, fleet| {
+        if minute < 45 {
+            fleet.nodes[0].gaps.push(crashing("cni", 0));
+        }
+        fleet.helper_since_minute = (minute < 45).then_some(0);
+        if (10..45).contains(&minute) {
+            fleet.lose_api_server();
+        }
+    });
+    let spells = [
+        ("DaemonDown", "cni", 5..49),
+        ("HelperUnplaceable", "", 5..50),
+        ("MostAgentsSilent", "", 25..50),
+    ];
+    story.fires(&spells).await;
+}
+
+#[tokio::test]
+#[ignore = "needs promtool; run make test"]
+async fn a_page_resolves_when_its_node_is_lost_or_deleted() {
+    let story = Story::of(4, |minute, fleet| {
+        fleet.nodes[0].gaps.push(crashing("cni", 0));
+        fleet.nodes[1].gaps.push(crashing("dns", 0));
+        if minute >= 20 {
+            (fleet.nodes[0].ready, fleet.nodes[0].agent) = ("unknown", Agent::Stale);
+            fleet.nodes.remove(1);
+        }
+    });
+    story
+        .fires(&[("DaemonDown", "cni", 5..24), ("DaemonDown", "dns", 5..33)])
+        .await;
+}

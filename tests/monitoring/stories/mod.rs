@@ -1,0 +1,5 @@
+//! The rules over an hour of a fleet's life. Every story states all that fires, and when.
+
+mod gaps;
+mod quiet;
+mod watcher;
