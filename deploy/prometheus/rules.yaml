@@ -248,7 +248,7 @@ groups:
           and on (cluster) nodemuster_build_info
 
       # Only the list of nodes tells a dead agent from a lost node. A node that lacks most daemons
-      # has its own alert.
+      # has its own alert, which will do while `nodemuster cluster` speaks for the node.
       - record: node:nodemuster_agent:overdue
         labels:
           severity: ticket
@@ -258,7 +258,7 @@ groups:
             node:nodemuster_ready:listed
             or (instance:nodemuster_agent:known and on (cluster, job, instance, pod) nodemuster_synced == 0)
           )
-          unless on (cluster, node) pair:nodemuster_gap:folded
+          unless on (cluster, node) (pair:nodemuster_gap:folded unless on (cluster, node) node:nodemuster_verdicts:unknown)
           unless on (cluster) node:nodemuster_agent:overdue{severity="page"}
 
       - alert: NodemusterMostAgentsSilent

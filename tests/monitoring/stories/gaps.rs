@@ -248,3 +248,23 @@ async fn a_page_resolves_when_its_node_is_lost_or_deleted() {
         .fires(&[("DaemonDown", "cni", 5..24), ("DaemonDown", "dns", 5..33)])
         .await;
 }
+
+#[tokio::test]
+#[ignore = "needs promtool; run make test"]
+async fn a_gap_that_a_new_agent_must_find_anew_keeps_its_page() {
+    let story = Story::of(4, |minute, fleet| {
+        let not_on_node = |since| Gap {
+            reason: "NotOnNode",
+            ..crashing("cni", since)
+        };
+        let node = &mut fleet.nodes[0];
+        node.agent_generation = (minute >= 20).into();
+        match minute {
+            ..20 => node.gaps.push(not_on_node(0)),
+            20 => node.agent = Agent::Gone,
+            21..23 => {}
+            23.. => node.gaps.push(not_on_node(21)),
+        }
+    });
+    story.fires(&[("DaemonDown", "cni", 5..END)]).await;
+}

@@ -1,6 +1,6 @@
 //! nodemuster's own silence.
 
-use crate::monitoring::fleet::{Agent, crashing};
+use crate::monitoring::fleet::{Agent, DAEMONS, crashing, kept_out};
 use crate::monitoring::promtool::{END, Story};
 
 fn silence(agents: usize, how: Agent) -> Story {
@@ -89,4 +89,18 @@ async fn every_target_failing_is_one_page() {
         }
     });
     story.fires(&[("Absent", "", 20..END)]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs promtool; run make test"]
+async fn a_bare_nodes_ticket_does_not_hide_that_its_agent_went_stale() {
+    let story = Story::of(4, |minute, fleet| {
+        fleet.nodes[0].gaps = DAEMONS.map(|daemon| kept_out(daemon, 0)).into();
+        if minute >= 30 {
+            fleet.nodes[0].agent = Agent::Stale;
+        }
+    });
+    story
+        .fires(&[("NodeGaps", "", 20..END), ("AgentSilent", "", 45..END)])
+        .await;
 }
