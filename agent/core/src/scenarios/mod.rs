@@ -1,0 +1,9 @@
+//! The rules at work together, on small clusters and over time.
+
+mod helpers;
+mod planning;
+mod rules;
+mod settling;
+
+const DAEMON: &str = "logging/vector";
+const GPU: &str = "pool=gpu:NoSchedule";

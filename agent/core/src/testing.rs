@@ -1,0 +1,167 @@
+//! Builders for tests, in kubectl's notation.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use proptest::test_runner::{Config, RngSeed};
+
+use crate::*;
+
+pub const NOW: Timestamp = Timestamp::constant(1_780_315_200, 0);
+
+pub fn ago(span: &str) -> Option<Timestamp> {
+    Some(NOW - span.parse::<SignedDuration>().unwrap())
+}
+
+pub fn seeded() -> Config {
+    Config {
+        rng_seed: RngSeed::Fixed(7),
+        cases: 1000,
+        failure_persistence: None,
+        ..Config::default()
+    }
+}
+
+/// `a=b,c=`.
+pub fn labels(text: &str) -> Labels {
+    let pairs = text.split(',').filter_map(|pair| pair.split_once('='));
+    pairs.map(|(key, value)| (key.into(), value.into())).collect()
+}
+
+/// `key[=value][:Effect[/seconds]]`. A bare key is `Exists`, and `*` is every key.
+pub fn toleration(text: &str) -> Toleration {
+    let (test, effect) = text.split_once(':').unwrap_or((text, ""));
+    let (effect, seconds) = effect.split_once('/').unwrap_or((effect, ""));
+    let signs = [('=', Comparison::Equal), ('>', Comparison::Gt), ('<', Comparison::Lt)];
+    let compared = signs.into_iter().find_map(|(sign, how)| Some((test.split_once(sign)?, how)));
+    let ((key, value), comparison) = compared.unwrap_or(((test, ""), Comparison::Exists));
+    Toleration {
+        key: key.trim_matches('*').into(),
+        comparison,
+        value: value.into(),
+        effect: effect.parse().ok(),
+        seconds: seconds.parse().ok(),
+    }
+}
+
+/// A node that has been ready for a day.
+pub fn node(name: &str, label_list: &str, taints: &[&str]) -> Node {
+    Node {
+        name: name.into(),
+        labels: labels(label_list),
+        taints: taints.iter().map(|taint| taint.parse().unwrap()).collect(),
+        created: ago("24h"),
+        readiness_changed: ago("24h"),
+        ..Node::default()
+    }
+}
+
+/// A platform DaemonSet, a day old.
+pub fn daemon(name: &str, tolerations: &[&str]) -> DaemonSet {
+    let mut daemon = DaemonSet {
+        created: ago("24h"),
+        host_access: true,
+        ..DaemonSet::new(name.parse().unwrap())
+    };
+    daemon.scheduling.tolerations = tolerations.iter().map(|text| toleration(text)).collect();
+    daemon
+}
+
+/// A pod that has been ready for a day.
+pub fn running() -> PodStatus {
+    PodStatus {
+        bound: true,
+        phase: "Running".into(),
+        created: ago("24h"),
+        ready: true,
+        ready_changed: ago("24h"),
+        ..PodStatus::default()
+    }
+}
+
+/// A pod that was made at `created`, and has not started.
+pub fn starting(created: Option<Timestamp>) -> PodStatus {
+    PodStatus {
+        phase: "Pending".into(),
+        created,
+        ready: false,
+        ready_changed: created,
+        ..running()
+    }
+}
+
+/// A cluster, with the judge that watches it and their clock.
+pub struct World {
+    pub inventory: Inventory,
+    pub policy: Policy,
+    pub muster: Muster,
+    pub now: Timestamp,
+}
+
+impl World {
+    pub fn new(
+        nodes: impl IntoIterator<Item = Node>,
+        daemons: impl IntoIterator<Item = DaemonSet>,
+    ) -> Self {
+        let mut inventory = Inventory::new(PodsRead::All);
+        nodes.into_iter().for_each(|node| inventory.apply(Object::Node(node.into())));
+        daemons.into_iter().for_each(|daemon| inventory.apply(Object::DaemonSet(daemon.into())));
+        Self { inventory, policy: Policy::default(), muster: Muster::default(), now: NOW }
+    }
+
+    pub fn set_node(&mut self, node: Node) {
+        self.inventory.apply(Object::Node(node.into()));
+    }
+
+    pub fn set_daemon(&mut self, daemon: DaemonSet) {
+        self.inventory.apply(Object::DaemonSet(daemon.into()));
+    }
+
+    /// Gives `daemon` this one pod on `node`.
+    pub fn set_pod(&mut self, daemon: &str, node: &str, status: PodStatus) {
+        let owner = Owner::DaemonSet { name: daemon.parse().unwrap(), uid: String::new() };
+        self.add_pod(&format!("{daemon}-{node}"), owner, node, status);
+    }
+
+    pub fn add_pod(&mut self, name: &str, owner: Owner, node: &str, status: PodStatus) {
+        let name: Name = name.parse().unwrap();
+        let pod = DaemonPod {
+            name: name.clone(),
+            owner: Arc::new(owner),
+            created: status.created,
+            health: status.health(),
+            containers: None,
+        };
+        self.inventory.apply(Object::Pod(Pod {
+            name,
+            node: Some(node.into()),
+            role: Role::Daemon(pod),
+        }));
+    }
+
+    pub fn remove_pods(&mut self, node: &str) {
+        self.inventory.remove_pods_on(node, |_| true);
+    }
+
+    /// What a one-shot command sees.
+    pub fn check(&self) -> Report {
+        assess(&self.inventory, &self.policy, self.now)
+    }
+
+    /// What the watching judge says once `span` has gone by. It judges only what it is told to.
+    pub fn after(&mut self, span: &str) -> Report {
+        self.now += span.parse::<SignedDuration>().unwrap();
+        self.muster.update(&mut self.inventory, &self.policy, self.now);
+        self.muster.report(&self.inventory, &self.policy, self.now)
+    }
+}
+
+/// Each finding's state and reason: `missing UntoleratedTaint, ready`.
+pub fn verdicts(report: &Report) -> String {
+    let verdict =
+        |finding: &Finding| match finding.reason().filter(|_| finding.state != State::Settling) {
+            Some(reason) => format!("{} {reason}", finding.state),
+            None => finding.state.to_string(),
+        };
+    words::join(report.findings().map(verdict), ", ")
+}
