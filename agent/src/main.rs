@@ -1,1 +1,27 @@
-fn main() {}
+//! The `nodemuster` binary. Data flows one way, from a source through the core to a sink, and
+//! only `command` knows both ends.
+
+mod cli;
+mod command;
+mod config;
+mod convert;
+mod failure;
+mod pace;
+mod sink;
+mod source;
+
+use std::process::ExitCode;
+
+use command::Outcome;
+
+fn main() -> ExitCode {
+    let cli = cli::parse();
+    match command::run(cli) {
+        Ok(Outcome::Clean) => ExitCode::SUCCESS,
+        Ok(Outcome::Gaps) => ExitCode::from(1),
+        Err(error) => {
+            sink::terminal::complain(&error);
+            ExitCode::from(2)
+        }
+    }
+}

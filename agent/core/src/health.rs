@@ -13,7 +13,7 @@ pub struct PodStatus {
     pub message: String,
     pub created: Option<Timestamp>,
     /// When its deletion was asked for.
-    pub deleted: Option<Option<Timestamp>>,
+    pub deleted: Option<Timestamp>,
     pub ready: bool,
     pub ready_changed: Option<Timestamp>,
     pub scheduler_message: Option<String>,
@@ -116,12 +116,12 @@ impl PodStatus {
         let (reason, detail) = self.diagnose();
         let unready_since = self.ready_changed.filter(|_| !self.ready);
         let began = match (self.deleted, reason) {
-            (Some(asked), _) => earliest(asked, unready_since),
+            (Some(asked), _) => earliest(Some(asked), unready_since),
             (None, Reason::CrashLoop) => earliest(self.crash_loop_began(), unready_since),
             (None, _) => unready_since,
         };
         let never_ran = self.phase == "Pending" || self.ready_changed.is_none();
-        let began = began.or(self.created.filter(|_| never_ran && self.deleted.is_none()));
+        let began = began.or(self.created.filter(|_| never_ran));
         let ready_until = began.filter(|_| self.was_ready() && reason != Reason::CrashLoop);
         Health::Down(Box::new(Fault { reason, detail, began, ready_until }))
     }
@@ -270,7 +270,7 @@ mod tests {
         let mut between_back_offs = crashing();
         between_back_offs.containers[0].waiting = None;
         for (status, reason) in [
-            (PodStatus { deleted: Some(ago("1m")), ..running() }, Reason::Terminating),
+            (PodStatus { deleted: ago("1m"), ..running() }, Reason::Terminating),
             (ended("Failed", "Evicted"), Reason::Evicted),
             (ended("Failed", "OutOfcpu"), Reason::Evicted),
             (ended("Succeeded", ""), Reason::Completed),

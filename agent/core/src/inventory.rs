@@ -243,12 +243,30 @@ impl Inventory {
         self.doubted.insert((kind, name.to_owned()));
     }
 
-    /// Forgets the unscheduled pods of `daemon` on `node`; `read` says that what follows is all.
-    pub fn reset_unscheduled(&mut self, daemon: &DaemonSet, node: &str, read: bool) {
-        let unscheduled = |pod: &DaemonPod| matches!(pod.health, Health::Unscheduled(_));
-        self.remove_pods_on(node, |pod| unscheduled(pod) && daemon.owns(pod));
-        self.backgrounds.entry(daemon.name.clone()).or_default().unscheduled_read = read;
+    /// Replaces the unscheduled pods of `daemon` on `node` with those of `found` that are meant
+    /// for it. `None` says that they are no longer looked for.
+    pub fn set_unscheduled(&mut self, daemon: &Name, node: &str, found: Option<Vec<Pod>>) {
+        let is_its = |pod: &DaemonPod| matches!(&*pod.owner, Owner::DaemonSet { name, .. } if name == daemon);
+        self.remove_pods_on(node, |pod| {
+            matches!(pod.health, Health::Unscheduled(_)) && is_its(pod)
+        });
+        if self.daemons.contains_key(daemon) {
+            self.backgrounds.entry(daemon.clone()).or_default().unscheduled_read = found.is_some();
+        }
+        for pod in found.into_iter().flatten().filter(|pod| pod.node.as_deref() == Some(node)) {
+            // One that was bound while the answer was on its way is known better already.
+            if self.pods_on(node).iter().all(|known| known.name != pod.name) {
+                self.apply_pod(pod);
+            }
+        }
         self.touch_node(node);
+    }
+
+    /// Forgets the other nodes, and the helpers, which belong to none.
+    pub fn keep_only_node(&mut self, node: &str) {
+        self.nodes.retain(|name, _| name == node);
+        self.pods.retain(|name, _| name == node);
+        self.waiting.clear();
     }
 
     /// Forgets the parents that no waiting pod has any more.

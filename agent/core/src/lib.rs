@@ -23,6 +23,7 @@ mod muster;
 mod name;
 pub mod notes;
 mod object;
+pub mod oversight;
 mod passing;
 mod placement;
 mod policy;

@@ -20,10 +20,7 @@ use crate::{
 
 /// Judges a cluster once. What cannot be dated counts as having settled.
 pub fn assess(inventory: &Inventory, policy: &Policy, now: Timestamp) -> Report {
-    let mut muster = Muster::default();
-    let everything = Touched { everything: true, ..Touched::default() };
-    muster.judge(inventory, policy, everything, Sight::Only, now);
-    muster.report(inventory, policy, now)
+    Muster::default().judge_all(inventory, policy, Sight::Only, now)
 }
 
 /// A gap as an earlier process recorded it.
@@ -51,6 +48,28 @@ impl Muster {
     pub fn update(&mut self, inventory: &mut Inventory, policy: &Policy, now: Timestamp) {
         let touched = inventory.take_touched();
         self.judge(inventory, policy, touched, Sight::First, now);
+    }
+
+    /// What an update would find, without remembering it. It judges every node, so it suits few.
+    pub fn preview(&self, inventory: &Inventory, policy: &Policy, now: Timestamp) -> Report {
+        self.clone().judge_all(inventory, policy, Sight::First, now)
+    }
+
+    fn judge_all(
+        mut self,
+        inventory: &Inventory,
+        policy: &Policy,
+        first: Sight,
+        now: Timestamp,
+    ) -> Report {
+        self.judge(
+            inventory,
+            policy,
+            Touched { everything: true, ..Touched::default() },
+            first,
+            now,
+        );
+        self.report(inventory, policy, now)
     }
 
     /// Whether time alone may have changed a verdict.

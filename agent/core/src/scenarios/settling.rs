@@ -24,7 +24,7 @@ fn a_lasting_taint_is_a_gap_at_once_and_keeps_its_start_when_the_pod_goes() {
     let mut world = healthy();
     world.set_node(node("n", "", &[GPU]));
     assert_eq!(verdicts(&world.after("0s")), "at-risk UntoleratedTaint");
-    world.set_pod(DAEMON, "n", PodStatus { deleted: Some(Some(NOW)), ..running() });
+    world.set_pod(DAEMON, "n", PodStatus { deleted: Some(NOW), ..running() });
     assert_eq!(verdicts(&world.after("1m")), "missing UntoleratedTaint");
     world.remove_pods("n");
     let report = world.after("1h");

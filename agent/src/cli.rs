@@ -1,0 +1,229 @@
+//! Flags and help text. No behaviour.
+
+use std::{path::PathBuf, time::Duration};
+
+use clap::{ArgGroup, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use jiff::{SignedDuration, Timestamp};
+use nodemuster_core::{Name, Selector, change::Edit};
+
+/// Finds the platform daemons that are missing from Kubernetes nodes, and says why
+#[derive(Debug, Parser)]
+#[command(
+    name = "nodemuster",
+    version,
+    after_help = "\
+Examples:
+  nodemuster check
+  nodemuster baseline > nodemuster.yaml
+  nodemuster what-if --taint pool=gpu:NoSchedule --nodes pool=gpu
+
+Exit status: 0 no gap, 1 gaps, 2 could not judge."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub input: Input,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Input")]
+pub struct Input {
+    /// Rules for what counts as platform, what must run and which gaps are accepted
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Read objects from a file, a folder or standard input instead of a cluster (repeatable)
+    #[arg(short = 'f', long = "filename", global = true, value_name = "FILE|DIR|-")]
+    pub files: Vec<PathBuf>,
+    /// The time at which the dump was taken, such as 2026-06-01T12:00:00Z
+    #[arg(long, global = true, value_name = "RFC3339")]
+    pub at: Option<Timestamp>,
+    #[command(flatten)]
+    pub access: Access,
+}
+
+#[derive(Clone, Debug, Args)]
+pub struct Access {
+    /// The kubeconfig file [default: $KUBECONFIG, then ~/.kube/config, then in-cluster]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context
+    #[arg(long, global = true, value_name = "NAME")]
+    pub context: Option<String>,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Judge every node once
+    #[command(after_help = "\
+Examples:
+  nodemuster check --context prod
+  nodemuster check -o json | jq -r '.findings[].fix // empty' | sort -u
+  kubectl get nodes,namespaces,daemonsets,pods -A -o json | nodemuster check -f -
+
+Exit status: 0 no gap, 1 gaps, 2 could not judge.")]
+    Check(Check),
+    /// Show every step of one verdict, healthy or not
+    #[command(after_help = "\
+Examples:
+  nodemuster explain kube-system/kube-proxy --node worker-1")]
+    Explain(Explain),
+    /// Show what a change would do, before it is made
+    #[command(after_help = "\
+Examples:
+  nodemuster what-if --taint dedicated=db:NoExecute --nodes pool=db
+  nodemuster what-if --taint dedicated- --label pool=general --nodes pool=db
+  helm template logs ./chart -n logging | nodemuster what-if -n logging --apply -
+
+Exit status: 0 it opens no gap, 1 it opens one, 2 could not judge.")]
+    WhatIf(WhatIf),
+    /// Print a config that accepts today's gaps, for a person to edit
+    #[command(after_help = "\
+Examples:
+  nodemuster baseline > nodemuster.yaml
+  nodemuster baseline --config nodemuster.yaml > extended.yaml")]
+    Baseline,
+    /// Judge one node for good, and serve metrics and write Events about it
+    #[command(after_help = "\
+Examples:
+  nodemuster agent --node-name worker-1 --listen 127.0.0.1:9742")]
+    Agent(Agent),
+    /// Watch what no single node can see: helpers, agents and whole DaemonSets
+    #[command(after_help = "\
+Examples:
+  nodemuster cluster --listen 127.0.0.1:9743")]
+    Cluster(Cluster),
+    /// Print a shell's completion script
+    #[command(
+        alias = "completion",
+        after_help = "\
+Examples:
+  source <(nodemuster completions bash)"
+    )]
+    Completions { shell: clap_complete::Shell },
+    /// Print the config's JSON Schema
+    Schema,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Debug, Args)]
+pub struct Check {
+    /// The output's format
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    pub output: Format,
+    /// List every verdict, not only the gaps
+    #[arg(long)]
+    pub all: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Explain {
+    /// A DaemonSet, or a static pod that a rule requires
+    #[arg(value_name = "NAMESPACE/NAME")]
+    pub daemon: Name,
+    /// The node to judge it on
+    #[arg(long)]
+    pub node: String,
+}
+
+#[derive(Debug, Args)]
+#[command(group = ArgGroup::new("change").required(true).multiple(true))]
+pub struct WhatIf {
+    /// Add KEY[=VALUE]:EFFECT, or remove KEY[:EFFECT]- (repeatable)
+    #[arg(long, group = "change", value_parser = Edit::taint)]
+    pub taint: Vec<Edit>,
+    /// Set KEY=VALUE, or remove KEY- (repeatable)
+    #[arg(long, group = "change", value_parser = Edit::label)]
+    pub label: Vec<Edit>,
+    /// The nodes to taint or label, as a label selector [default: every node]
+    #[arg(long, value_name = "SELECTOR")]
+    pub nodes: Option<Selector>,
+    /// Apply the DaemonSets, Nodes and Namespaces in a file, a folder or standard input (repeatable)
+    #[arg(long, group = "change", value_name = "FILE|DIR|-")]
+    pub apply: Vec<PathBuf>,
+    /// The namespace of applied DaemonSets that name none [default: that of the one DaemonSet
+    /// of the same name, else "default"]
+    #[arg(short, long)]
+    pub namespace: Option<String>,
+    /// The output's format
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    pub output: Format,
+}
+
+#[derive(Debug, Args)]
+pub struct Agent {
+    /// The node that this agent runs on
+    #[arg(long, env = "NODE_NAME", value_name = "NODE", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub node_name: String,
+    /// The node's /sys/fs/cgroup, to check that each daemon's containers really exist
+    #[arg(long, value_name = "DIR", requires = "pod_uid")]
+    pub cgroup_root: Option<PathBuf>,
+    /// The uid of the agent's own pod, by which it knows that it can read the cgroups
+    #[arg(long, env = "POD_UID", value_name = "UID")]
+    pub pod_uid: Option<String>,
+    /// How often to list the DaemonSets again, for edits that leave their templates alone
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = period)]
+    pub relist: Duration,
+    #[command(flatten)]
+    pub serving: Serving,
+}
+
+#[derive(Debug, Args)]
+pub struct Cluster {
+    /// The pod labels by which the agents' DaemonSet is known
+    #[arg(
+        long,
+        value_name = "SELECTOR",
+        default_value = "app.kubernetes.io/name=nodemuster,app.kubernetes.io/component=agent"
+    )]
+    pub agent_selector: Selector,
+    #[command(flatten)]
+    pub serving: Serving,
+}
+
+#[derive(Debug, Args)]
+pub struct Serving {
+    /// Where to serve /metrics, /healthz, /readyz and /report; ":PORT" means every address
+    #[arg(long, value_name = "ADDR", default_value = ":9742")]
+    pub listen: String,
+    /// How often to renew a lasting gap's Event; keep it under half the API server's --event-ttl
+    #[arg(long, value_name = "DURATION", default_value = "20m", value_parser = period)]
+    pub event_refresh: Duration,
+    /// The format of the log, which goes to standard error
+    #[arg(long, value_name = "FORMAT", default_value = "json")]
+    pub log_format: Format,
+    /// error, warn, info or debug
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    pub log_level: tracing::Level,
+}
+
+fn period(text: &str) -> Result<Duration, String> {
+    let allowed = SignedDuration::from_secs(1)..=SignedDuration::from_hours(24);
+    let period = text.parse().ok().filter(|period| allowed.contains(period));
+    period.map(SignedDuration::unsigned_abs).ok_or_else(|| "write a duration from 1s to 24h".into())
+}
+
+/// Reads the process's arguments, or exits with help or a usage error.
+pub fn parse() -> Cli {
+    let program = std::env::args_os().next().map(PathBuf::from).unwrap_or_default();
+    let mut command = Cli::command();
+    if program.file_stem().is_some_and(|name| name == "kubectl-nodemuster") {
+        command = command.bin_name("kubectl nodemuster");
+    }
+    Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_flags_do_not_contradict_each_other() {
+        Cli::command().debug_assert();
+    }
+}

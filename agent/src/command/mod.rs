@@ -1,0 +1,53 @@
+//! One module for each command: wiring only.
+
+mod agent;
+mod cluster;
+mod once;
+mod serve;
+mod what_if;
+
+use anyhow::Result;
+use clap::CommandFactory;
+
+use crate::{
+    cli::{Cli, Command},
+    config::Config,
+    sink::terminal::print,
+};
+
+pub enum Outcome {
+    Clean,
+    Gaps,
+}
+
+impl Outcome {
+    fn of(has_gaps: bool) -> Self {
+        if has_gaps { Self::Gaps } else { Self::Clean }
+    }
+}
+
+pub fn run(Cli { command, input }: Cli) -> Result<Outcome> {
+    // One thread is enough, and lets tasks share state without locks.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = tokio::task::LocalSet::new().block_on(&runtime, async {
+        match command {
+            Command::Check(args) => once::check(&input, &args).await,
+            Command::Explain(args) => once::explain(&input, &args).await,
+            Command::Baseline => once::baseline(&input).await,
+            Command::WhatIf(args) => what_if::run(&input, args).await,
+            Command::Agent(args) => agent::run(&input, &args).await.map(|()| Outcome::Clean),
+            Command::Cluster(args) => cluster::run(&input, &args).await.map(|()| Outcome::Clean),
+            Command::Completions { shell } => {
+                // The generator panics on a closed pipe.
+                let mut script = vec![];
+                clap_complete::generate(shell, &mut Cli::command(), "nodemuster", &mut script);
+                print(|out| out.write_all(&script)).map(|()| Outcome::Clean)
+            }
+            Command::Schema => print(|out| writeln!(out, "{:#}", Config::schema().as_value()))
+                .map(|()| Outcome::Clean),
+        }
+    });
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}

@@ -1,0 +1,163 @@
+//! `check`, `explain` and `baseline`: look once, print, and exit.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use nodemuster_core::{
+    Cause, Inventory, Note, NoteKind, Policy, Report, Subject,
+    advice::Kubectl,
+    assess, baseline, explain,
+    notes::{self, Scope},
+    words::some_of,
+};
+
+use super::Outcome;
+use crate::{
+    cli::{Check, Explain, Format, Input},
+    config::{self, Config},
+    failure::failure,
+    pace::secs,
+    sink::{
+        self,
+        json::Document,
+        terminal::{Progress, print},
+        text::Text,
+    },
+    source::{
+        files,
+        live::{Api, evidence::Query, snapshot},
+    },
+};
+
+const PATIENCE: Duration = secs(30);
+
+/// A cluster as it was at one moment, judged.
+pub struct Survey {
+    pub config: Config,
+    pub policy: Policy,
+    pub inventory: Inventory,
+    pub report: Report,
+    pub now: Timestamp,
+    pub kubectl: Kubectl,
+}
+
+impl Survey {
+    pub async fn take(input: &Input) -> Result<Self> {
+        let config = config::load(input.config.as_deref())?;
+        let policy = config.policy();
+        let (inventory, mut notes) = match input.files.is_empty() {
+            true => list(input, &policy).await?,
+            false => (files::inventory(&input.files)?, vec![]),
+        };
+        let now = input.at.unwrap_or_else(Timestamp::now);
+        let mut report = assess(&inventory, &policy, now);
+        if inventory.daemons().len() == 0 {
+            if inventory.has_daemon_pods()
+                && !input.files.is_empty()
+                && report.gaps().next().is_none()
+            {
+                return Err(failure(
+                    "the input holds pods of DaemonSets, but no DaemonSet",
+                    "add daemonsets to the dump",
+                ));
+            }
+            notes.push(Note {
+                kind: NoteKind::Input,
+                message: "there is no DaemonSet to judge".into(),
+            });
+        }
+        notes.extend(notes::on_rules(&inventory, &policy, &report, Scope::ClusterNow, now));
+        notes.extend(notes::on_selectors(&inventory, &policy));
+        report.notes = notes;
+        let kubectl = Kubectl { context: input.access.context.clone() };
+        Ok(Self { config, policy, inventory, report, now, kubectl })
+    }
+
+    pub fn text<'a>(&'a self, out: &'a mut dyn std::io::Write) -> Text<'a> {
+        Text { out, kubectl: &self.kubectl, now: self.now }
+    }
+}
+
+/// Lists a live cluster, then fetches what explains its gaps.
+async fn list(input: &Input, policy: &Policy) -> Result<(Inventory, Vec<Note>)> {
+    let (api, progress) = (Api::connect(&input.access, PATIENCE).await?, Progress::new());
+    let mut inventory =
+        snapshot(&api, |resource, count| progress.show(&format!("listing {resource}: {count}")))
+            .await?;
+    let report = assess(&inventory, policy, input.at.unwrap_or_else(Timestamp::now));
+
+    let not_created = report.gaps().filter(|gap| {
+        matches!(gap.trouble.as_ref().map(|t| &t.cause), Some(Cause::NotCreated { .. }))
+    });
+    let second_looks: BTreeSet<_> =
+        not_created.filter_map(|gap| Some(Query::pods(gap.subject.daemon()?))).collect();
+    progress.show("looking into the gaps");
+    if !second_looks.is_empty() {
+        // In a long rollout the list can fall between a pod's deletion and its replacement.
+        tokio::time::sleep(secs(1)).await;
+    }
+    let mut notes = vec![];
+    for query in Query::for_advice(report.gaps()).into_iter().chain(second_looks) {
+        match query.fetch(&api).await {
+            Ok(objects) => objects.into_iter().for_each(|object| inventory.apply(object)),
+            Err(error) => {
+                let lead = format!(
+                    "the advice is less exact, as {} cannot be read",
+                    query.resource().permission()
+                );
+                if !notes.iter().any(|note: &Note| note.message.starts_with(&lead)) {
+                    notes.push(Note { kind: NoteKind::Input, message: format!("{lead}: {error}") });
+                }
+                if !matches!(error, crate::source::live::ApiError::Refused { .. }) {
+                    break;
+                }
+            }
+        }
+    }
+    Ok((inventory, notes))
+}
+
+pub async fn check(input: &Input, args: &Check) -> Result<Outcome> {
+    let survey = Survey::take(input).await?;
+    print(|out| match args.output {
+        Format::Text => survey.text(out).report(&survey.report, args.all),
+        Format::Json => Document::of_report(&survey.report, args.all, &survey.kubectl).write(out),
+    })?;
+    Ok(Outcome::of(survey.report.gaps().next().is_some()))
+}
+
+pub async fn explain(input: &Input, Explain { daemon, node }: &Explain) -> Result<Outcome> {
+    let survey = Survey::take(input).await?;
+    let Survey { inventory, report, policy, .. } = &survey;
+    let Some(judged) = report.nodes.get(node) else {
+        return Err(failure(
+            format!("there is no node {node:?}"),
+            format!("the nodes are {}", some_of(report.nodes.keys(), 5)),
+        ));
+    };
+    let finding = judged.finding(daemon);
+    let subject = finding.map(|finding| finding.subject.clone());
+    let Some(subject) = subject.or_else(|| inventory.daemon(daemon).cloned().map(Subject::Daemon))
+    else {
+        let mut names: Vec<_> = inventory.daemons().map(|known| &known.name).collect();
+        names.sort_by_key(|name| {
+            (name.name() != daemon.name(), name.namespace() != daemon.namespace())
+        });
+        let help = if names.is_empty() {
+            "there are none".into()
+        } else {
+            format!("there are {}", some_of(names.iter(), 5))
+        };
+        return Err(failure(format!("there is no DaemonSet {daemon}"), help));
+    };
+    let steps = explain::steps(&subject, &judged.node, finding, inventory, policy);
+    print(|out| survey.text(out).explanation(daemon, node, &steps, finding))?;
+    Ok(Outcome::of(finding.is_some_and(|finding| finding.is_gap())))
+}
+
+pub async fn baseline(input: &Input) -> Result<Outcome> {
+    let Survey { config, report, now, .. } = Survey::take(input).await?;
+    let text = sink::baseline::render(config, &baseline::drafts(&report), now)?;
+    print(|out| out.write_all(text.as_bytes())).map(|()| Outcome::Clean)
+}

@@ -1,0 +1,310 @@
+//! The loop that `agent` and `cluster` share: wake, judge, publish; stop on a signal.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
+    rc::Rc,
+    time::Duration,
+};
+
+use anyhow::{Result, bail};
+use jiff::{SignedDuration, Timestamp};
+use nodemuster_core::{
+    Finding, Inventory, Muster, PodsRead, Policy, Report, Subject, assess,
+    notes::{self, Scope},
+};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    time::{Instant, sleep, timeout, timeout_at},
+};
+
+use crate::{
+    cli::{Input, Serving},
+    config::Reloader,
+    pace::{Limit, secs},
+    sink::{
+        events::Outbox,
+        http::{self, Published, Site},
+        log,
+        metrics::Vitals,
+    },
+    source::{
+        files,
+        live::{Api, View},
+    },
+};
+
+const PATIENCE: Duration = secs(10);
+const CONFIG_POLL: Duration = secs(2);
+const IDLE_POLL: Duration = secs(30);
+/// The longest that verdicts are held back for the sake of better advice, or of a start time.
+pub const LOOKUP_BUDGET: Duration = secs(3);
+
+/// What differs between `agent` and `cluster`.
+pub trait Role {
+    const COMPONENT: &'static str;
+    const SCOPE: Scope;
+    const PODS_READ: PodsRead;
+    /// The burst of Event changes, and the interval between those that follow.
+    const EVENT_LIMIT: (u32, Duration);
+
+    /// Who writes the Events.
+    fn instance(&self) -> String;
+
+    /// Starts the feeds.
+    fn follow(&self, api: &Rc<Api>, view: &Rc<View>);
+
+    /// Cuts a dump down to what this role judges.
+    fn narrow(&self, inventory: &mut Inventory) -> Result<()>;
+
+    /// Brings the verdicts up to date, or says that there are none to be had.
+    async fn judge(&mut self, judge: &mut Judge) -> Result<bool>;
+
+    /// When it has work to do though nothing changes.
+    fn next_due(&self) -> Option<Instant>;
+
+    /// Which nodes should have an agent, and whether each has a ready one.
+    fn agents(&self, inventory: &Inventory) -> Option<BTreeMap<String, bool>>;
+
+    /// Sees to the Events.
+    fn announce(&mut self, published: &Published, judge: &Judge);
+}
+
+/// The state that the endpoints read.
+pub struct Shared {
+    component: &'static str,
+    started: Timestamp,
+    pub view: Rc<View>,
+    config: RefCell<Reloader>,
+    published: RefCell<Option<Rc<Published>>>,
+    /// `None` when serving a dump.
+    live: Option<(Rc<Api>, Rc<Outbox>)>,
+    pub cgroups_readable: Cell<Option<bool>>,
+}
+
+impl Site for Shared {
+    fn published(&self) -> Result<Rc<Published>, String> {
+        self.published.borrow().clone().ok_or_else(|| self.view.waiting_for())
+    }
+
+    fn vitals(&self) -> Vitals {
+        let count = |read: fn(&Api, &Outbox) -> u64| {
+            self.live.as_ref().map_or(0, |(api, outbox)| read(api, outbox))
+        };
+        Vitals {
+            component: self.component,
+            started: self.started,
+            synced: self.view.is_synced(),
+            config_is_good: self.config.borrow().is_good,
+            unreadable_objects: self.view.unreadable(),
+            cgroups_readable: self.cgroups_readable.get(),
+            api_requests: count(|api, _| api.requests.get()),
+            api_failures: count(|api, _| api.failures.get()),
+            event_writes: count(|_, outbox| outbox.writes.get()),
+            event_failures: count(|_, outbox| outbox.failures.get()),
+        }
+    }
+}
+
+impl Shared {
+    fn publish<R: Role>(&self, role: &R, mut report: Report, now: Timestamp) -> Rc<Published> {
+        let inventory = self.view.inventory();
+        report.notes =
+            notes::on_rules(&inventory, &self.config.borrow().policy, &report, R::SCOPE, now);
+        let previous = self.published.take();
+        let is_new = |note: &&_| {
+            previous.as_ref().is_none_or(|previous| !previous.report.notes.contains(note))
+        };
+        for note in report.notes.iter().filter(is_new) {
+            tracing::warn!(rule = note.message, "a config rule does nothing");
+        }
+        if !self.view.is_synced() {
+            tracing::info!(nodes = report.nodes.len(), gaps = report.gaps().count(), "synced");
+        }
+        let published = Rc::new(Published::new(report, role.agents(&inventory)));
+        self.published.replace(Some(published.clone()));
+        self.view.set_synced(true);
+        published
+    }
+}
+
+/// The tools with which a role judges a live cluster.
+pub struct Judge {
+    pub shared: Rc<Shared>,
+    pub api: Rc<Api>,
+    pub outbox: Rc<Outbox>,
+    pub muster: Muster,
+    pub policy: Policy,
+}
+
+impl Judge {
+    /// The verdicts as they stand. `None` if the view went stale during a lookup.
+    pub fn update(&mut self) -> Option<Report> {
+        let (view, now) = (&self.shared.view, Timestamp::now());
+        view.is_current().then(|| {
+            self.muster.update(&mut view.inventory(), &self.policy, now);
+            self.muster.report(&view.inventory(), &self.policy, now)
+        })
+    }
+
+    /// Takes over whatever gaps earlier processes recorded for these findings. It gives up at the
+    /// first failure, and the start times that the objects give then stand.
+    pub async fn recall(&mut self, findings: &[&Finding]) {
+        let Self { shared, outbox, muster, .. } = self;
+        let all = async {
+            for finding in findings {
+                let name = match &finding.subject {
+                    Subject::Helper(pod) => pod.lineage(),
+                    subject => subject.name().clone(),
+                };
+                if let Some(gap) = outbox.recall(finding).await? {
+                    muster.recall(&mut shared.view.inventory(), finding.node_name(), &name, gap);
+                }
+            }
+            anyhow::Ok(())
+        };
+        if let Err(error) = timeout(PATIENCE, all).await.map_err(Into::into).flatten() {
+            tracing::warn!(%error, "cannot read earlier Events; start times come from the objects alone");
+        }
+    }
+}
+
+pub async fn serve<R: Role>(input: &Input, serving: &Serving, role: R) -> Result<()> {
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    log::start(serving.log_format, serving.log_level);
+    let config = Reloader::start(input.config.as_deref())?;
+    let listener = http::bind(&serving.listen).await?;
+    let (view, live) = open(input, serving, &role).await?;
+    let shared = Rc::new(Shared {
+        component: R::COMPONENT,
+        started: Timestamp::now(),
+        view,
+        config: config.into(),
+        published: None.into(),
+        live,
+        cgroups_readable: None.into(),
+    });
+    let version = env!("CARGO_PKG_VERSION");
+    tracing::info!(address = %listener.local_addr()?, component = R::COMPONENT, version, "listening");
+    tokio::task::spawn_local(http::serve(listener, shared.clone()));
+
+    let judging = async {
+        match shared.live.clone() {
+            Some((api, outbox)) => {
+                let policy = shared.config.borrow().policy.clone();
+                watch(role, Judge { shared, api, outbox, muster: Muster::default(), policy }).await
+            }
+            None => replay(role, &shared, input.at).await,
+        }
+    };
+    tokio::select! {
+        failed = judging => return failed,
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    tracing::info!("stopping");
+    Ok(())
+}
+
+async fn open<R: Role>(
+    input: &Input,
+    serving: &Serving,
+    role: &R,
+) -> Result<(Rc<View>, Option<(Rc<Api>, Rc<Outbox>)>)> {
+    if !input.files.is_empty() {
+        let mut inventory = files::inventory(&input.files)?;
+        role.narrow(&mut inventory)?;
+        return Ok((Rc::new(View::new(inventory)), None));
+    }
+    if input.at.is_some() {
+        bail!("--at sets the clock for a dump, so it needs -f");
+    }
+    let api = Rc::new(Api::connect(&input.access, PATIENCE).await?);
+    let view = Rc::new(View::new(Inventory::new(R::PODS_READ)));
+    role.follow(&api, &view);
+    let limit = Limit::new(R::EVENT_LIMIT.0, R::EVENT_LIMIT.1);
+    let outbox = Outbox::start(
+        api.clone(),
+        view.clone(),
+        (R::COMPONENT, role.instance()),
+        serving.event_refresh,
+        limit,
+    );
+    Ok((view, Some((api, outbox))))
+}
+
+/// Serves a dump as `check` would judge it. Only the config can change.
+async fn replay<R: Role>(role: R, shared: &Shared, at: Option<Timestamp>) -> Result<()> {
+    let now = at.unwrap_or_else(Timestamp::now);
+    loop {
+        let report = assess(&shared.view.inventory(), &shared.config.borrow().policy, now);
+        shared.publish(&role, report, now);
+        while !shared.config.borrow_mut().poll() {
+            sleep(CONFIG_POLL).await;
+        }
+    }
+}
+
+async fn watch<R: Role>(mut role: R, mut judge: Judge) -> Result<()> {
+    let (shared, mut clock) = (judge.shared.clone(), WallClock::new());
+    let view = &shared.view;
+    let poll = if shared.config.borrow().has_file() { CONFIG_POLL } else { IDLE_POLL };
+    let mut next_poll = Instant::now() + poll;
+    loop {
+        if Instant::now() >= next_poll {
+            next_poll = Instant::now() + poll;
+            if shared.config.borrow_mut().poll() {
+                judge.policy = shared.config.borrow().policy.clone();
+                view.inventory().touch_everything();
+            }
+        }
+        if let Some(step) = clock.step() {
+            tracing::warn!(%step, "the wall clock stepped");
+            judge.muster.shift_clocks(&mut view.inventory(), step);
+        }
+
+        let started = Instant::now();
+        let has_work = !view.is_synced()
+            || view.inventory().is_touched()
+            || judge.muster.is_due(Timestamp::now())
+            || role.next_due().is_some_and(|due| due <= started);
+        let mut is_judging = view.is_current();
+        if is_judging && has_work {
+            let report = if role.judge(&mut judge).await? { judge.update() } else { None };
+            is_judging = report.is_some();
+            match report {
+                Some(report) => {
+                    role.announce(&shared.publish(&role, report, Timestamp::now()), &judge)
+                }
+                None => view.set_synced(false),
+            }
+            // Updates that come meanwhile are judged together, so judging takes a tenth of the time.
+            sleep((started.elapsed() * 9).min(secs(1))).await;
+        }
+
+        let review = judge.muster.next_review().map(|review| {
+            Instant::now()
+                + Duration::try_from(review.duration_since(Timestamp::now()))
+                    .unwrap_or_default()
+                    .min(poll)
+        });
+        let dues = [review, role.next_due()].into_iter().flatten().filter(|_| is_judging);
+        let _ = timeout_at(dues.fold(next_poll, Instant::min), view.changed()).await;
+    }
+}
+
+/// Tells a step of the wall clock from the passing of time.
+struct WallClock(Timestamp, Instant);
+
+impl WallClock {
+    fn new() -> Self {
+        Self(Timestamp::now(), Instant::now())
+    }
+
+    fn step(&mut self) -> Option<SignedDuration> {
+        let Self(wall, steady) = std::mem::replace(self, Self::new());
+        let step = self.0.duration_since(wall) - SignedDuration::try_from(self.1 - steady).ok()?;
+        (step.unsigned_abs() > secs(2)).then_some(step)
+    }
+}

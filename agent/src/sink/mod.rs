@@ -1,0 +1,11 @@
+//! Where verdicts go. A sink words and formats; it never judges.
+
+pub mod baseline;
+pub mod events;
+pub mod http;
+pub mod json;
+pub mod log;
+pub mod metrics;
+mod process;
+pub mod terminal;
+pub mod text;

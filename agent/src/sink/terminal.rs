@@ -1,0 +1,56 @@
+//! Standard output and error: colour only on a terminal, and no noise on a closed pipe.
+
+use std::io::{self, BufWriter, IsTerminal, Write};
+
+use anstyle::{AnsiColor, Style};
+use anyhow::{Context, Result};
+use nodemuster_core::words::printable;
+
+use crate::failure::Failure;
+
+pub const RED: Style = AnsiColor::Red.on_default().bold();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
+pub const GREEN: Style = AnsiColor::Green.on_default().bold();
+pub const CYAN: Style = AnsiColor::Cyan.on_default();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+
+/// Runs `write` on standard output. A reader that has had enough is no error.
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::new(anstream::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write the output"),
+    }
+}
+
+pub fn complain(error: &anyhow::Error) {
+    let mut out = anstream::stderr();
+    let _ = writeln!(out, "{RED}error{RED:#}: {}", printable(&format!("{error:#}")));
+    if let Some(Failure { help, .. }) = error.downcast_ref() {
+        let _ = writeln!(out, "{CYAN}help{CYAN:#}: {}", printable(help));
+    }
+}
+
+/// A line on standard error that rewrites itself, and is gone when dropped. Only on a terminal.
+pub struct Progress {
+    shown: bool,
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        Self { shown: io::stderr().is_terminal() }
+    }
+
+    pub fn show(&self, line: &str) {
+        if self.shown {
+            let _ = write!(io::stderr(), "\r\x1b[2K{line}");
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.show("");
+    }
+}

@@ -1,0 +1,79 @@
+//! Text as people save it, and errors that point into it.
+
+use std::io::{self, Cursor, Read};
+
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+/// `reader` as UTF-8 without a byte-order mark, be it that or UTF-16.
+///
+/// A byte of some other code page becomes U+FFFD. Names are ASCII, so it can only be in prose.
+pub fn decode(mut reader: impl Read) -> io::Result<impl Read> {
+    let start = head(&mut reader, 2)?;
+    let unmarked = match start[..] {
+        [1..=255, 0] => UTF_16LE,
+        [0, 1..=255] => UTF_16BE,
+        _ => UTF_8,
+    };
+    let mut builder = DecodeReaderBytesBuilder::new();
+    builder.encoding(Some(unmarked)).bom_override(true).strip_bom(true);
+    Ok(builder.build(Cursor::new(start).chain(reader)))
+}
+
+/// The first `length` bytes, or all if there are fewer.
+pub fn head(reader: &mut impl Read, length: u64) -> io::Result<Vec<u8>> {
+    let mut head = vec![];
+    reader.take(length).read_to_end(&mut head).map(|_| head)
+}
+
+/// What is wrong with a text, and where if that is known.
+#[derive(Debug)]
+pub struct Flaw {
+    /// Line and column.
+    pub place: Option<(u64, u64)>,
+    pub cause: String,
+}
+
+impl Flaw {
+    /// `pods.yaml, line 3, column 5: cause`.
+    pub fn in_file(&self, file: &str) -> String {
+        match self.place {
+            Some((line, column)) => {
+                format!("{file}, line {line}, column {}: {}", column.max(1), self.cause)
+            }
+            None => format!("{file}: {}", self.cause),
+        }
+    }
+
+    /// Both parsers end a message with its place.
+    fn placed(place: Option<(u64, u64)>, message: &str) -> Self {
+        let cause = message.split_once(" at line ").map_or(message, |(cause, _)| cause);
+        Self { place: place.filter(|(line, _)| *line > 0), cause: cause.to_owned() }
+    }
+}
+
+impl From<io::Error> for Flaw {
+    fn from(error: io::Error) -> Self {
+        Self { place: None, cause: error.to_string() }
+    }
+}
+
+impl From<serde_json::Error> for Flaw {
+    fn from(error: serde_json::Error) -> Self {
+        let place = Some((error.line() as u64, error.column() as u64));
+        match error.is_eof() {
+            true => Self::placed(place, "the file is cut off: it ends in the middle of an object"),
+            false => Self::placed(place, &error.to_string()),
+        }
+    }
+}
+
+impl From<serde_saphyr::Error> for Flaw {
+    fn from(error: serde_saphyr::Error) -> Self {
+        let place = error.location().map(|location| (location.line(), location.column()));
+        Self::placed(
+            place,
+            &error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter),
+        )
+    }
+}
