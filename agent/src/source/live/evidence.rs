@@ -48,7 +48,7 @@ impl Query {
         for gap in gaps {
             match (&gap.subject, gap.trouble.as_ref().map(|trouble| &trouble.cause)) {
                 (Subject::Daemon(daemon), Some(Cause::Taints { .. })) => {
-                    drop(tainted.insert(&daemon.name, daemon))
+                    tainted.insert(&daemon.name, daemon);
                 }
                 (Subject::Daemon(daemon), Some(Cause::NotCreated { .. })) => {
                     queries.insert(Self::Refusals(daemon.name.clone()));
