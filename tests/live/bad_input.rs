@@ -62,7 +62,7 @@ async fn each_mistake_exits_2_with_a_message_that_names_it() {
     refused(
         &stage.kubeconfig_for("expired", stage.address()),
         &["check"],
-        &["credentials"],
+        &["Unauthorized", "log in"],
     )
     .await;
 

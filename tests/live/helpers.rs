@@ -128,7 +128,7 @@ async fn a_deployer_pod_that_lacks_its_applications_toleration_is_stranded() {
     finding(
         &overseer,
         "hello-6-deploy",
-        &[DEDICATED, "ReplicationController"],
+        &[DEDICATED, "template has that toleration"],
     )
     .await;
 

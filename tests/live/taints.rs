@@ -97,12 +97,8 @@ async fn a_renamed_master_taint_puts_old_nodes_at_risk_and_leaves_new_ones_witho
             &["Warning", "DaemonMissing", CONTROL_PLANE],
         )
         .await;
-    finding(
-        &new,
-        "vip",
-        &[CONTROL_PLANE, "node-role.kubernetes.io/master"],
-    )
-    .await;
+    let hints = finding(&new, "vip", &[CONTROL_PLANE]).await["hints"].to_string();
+    says(&hints, &["Near miss", MASTER]).unwrap();
 
     recovers(&stage, &new, "new", "vip").await;
     stage
