@@ -62,7 +62,8 @@ pub struct Pattern(GlobMatcher);
 impl Pattern {
     /// A pattern for `name` and nothing else.
     pub fn escape(name: &str) -> String {
-        globset::escape(name)
+        // No real name holds these, and a file for people to read should not.
+        globset::escape(name).replace(|c| c == '\\' || crate::words::is_invisible(c), "*")
     }
 
     pub fn matches(&self, name: &Name) -> bool {

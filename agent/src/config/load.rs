@@ -32,7 +32,10 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 fn parse(path: &Path, bytes: &[u8]) -> Result<Config> {
     let documents = || -> Result<Vec<Config>, Flaw> {
         let text = std::io::read_to_string(text::decode(bytes)?)?;
-        Ok(serde_saphyr::from_multiple(&text)?)
+        let mut options = serde_saphyr::Options::default();
+        // Or `nodes: !gpu` would be a tagged null, and so mean every node.
+        options.reject_unsupported_tags = true;
+        Ok(serde_saphyr::from_multiple_with_options(&text, options)?)
     };
     let mut documents =
         documents().map_err(|flaw| anyhow!(flaw.in_file(&path.display().to_string())))?;

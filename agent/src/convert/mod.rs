@@ -36,7 +36,11 @@ pub fn object(kind: ApiKind, raw: Raw, options: Options) -> Result<Option<Object
         // A Job that is yet to be made may have only a `generateName`.
         let matters =
             matches!(kind, ApiKind::Node | ApiKind::Namespace | ApiKind::DaemonSet | ApiKind::Pod);
-        return if matters { Err(format!("a {kind:?} has no metadata.name")) } else { Ok(None) };
+        return if matters {
+            Err(format!("a {kind:?} has no metadata.name; is it cut off?"))
+        } else {
+            Ok(None)
+        };
     }
     let workload =
         |kind, spec| Workload { kind, name: name.clone(), tolerations: template_tolerations(spec) };

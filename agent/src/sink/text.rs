@@ -29,9 +29,7 @@ pub struct Text<'a> {
 
 impl Text<'_> {
     pub fn report(&mut self, report: &Report, all: bool) -> io::Result<()> {
-        for group in advice::group(report.findings().filter(|finding| all || finding.is_gap())) {
-            self.group(&group, true)?;
-        }
+        self.groups(report.findings().filter(|finding| all || finding.is_gap()), true)?;
         let lost: Vec<_> = report.lost_nodes().collect();
         if !lost.is_empty() {
             let (number, names) =
@@ -58,19 +56,15 @@ impl Text<'_> {
     }
 
     pub fn forecast(&mut self, forecast: &Forecast) -> io::Result<()> {
-        for (title, findings, is_open) in
-            [("Would open", &forecast.opened, true), ("Would close", &forecast.closed, false)]
-        {
-            if !findings.is_empty() {
-                writeln!(self.out, "{BOLD}{title}:{BOLD:#}\n")?;
-            }
-            for group in advice::group(findings) {
-                if is_open {
-                    self.group(&group, false)?;
-                } else {
-                    self.heading(&group, false)?;
-                    writeln!(self.out)?;
-                }
+        if !forecast.opened.is_empty() {
+            writeln!(self.out, "{BOLD}Would open:{BOLD:#}\n")?;
+            self.groups(&forecast.opened, false)?;
+        }
+        if !forecast.closed.is_empty() {
+            writeln!(self.out, "{BOLD}Would close:{BOLD:#}\n")?;
+            for group in advice::group(&forecast.closed) {
+                self.heading(&group, false)?;
+                writeln!(self.out)?;
             }
         }
         self.notes(&forecast.notes, forecast.placement_only)?;
@@ -98,27 +92,46 @@ impl Text<'_> {
             writeln!(self.out, "{question:<11}{style}{answer:<5}{style:#}{grounds}")?;
         }
         writeln!(self.out)?;
-        match advice::group(finding).first() {
-            Some(group) => self.group(group, true),
+        match finding {
+            Some(finding) => self.groups([finding], true),
             None => writeln!(self.out, "{DIM}no verdict{DIM:#}"),
         }
     }
 
-    fn group(&mut self, group: &Group, dated: bool) -> io::Result<()> {
-        let finding = group.first();
-        self.heading(group, dated)?;
-        if finding.trouble.is_some() {
-            self.field("why", group.message())?;
+    fn groups<'f>(
+        &mut self,
+        findings: impl IntoIterator<Item = &'f Finding>,
+        dated: bool,
+    ) -> io::Result<()> {
+        // One fix often closes several of a daemon's groups, and is to be run only once.
+        let mut said = BTreeSet::new();
+        for group in advice::group(findings) {
+            let finding = group.first();
+            self.heading(&group, dated)?;
+            if finding.trouble.is_some() {
+                self.field("why", group.message())?;
+            }
+            for hint in advice::hints(finding) {
+                if said.insert((finding.name(), hint.clone())) {
+                    self.field("hint", hint)?;
+                }
+            }
+            self.kubectl
+                .inspect(finding)
+                .iter()
+                .try_for_each(|command| self.field("look", command))?;
+            let fixes: BTreeSet<_> =
+                group.findings().iter().filter_map(|gap| self.kubectl.fix(gap)).collect();
+            for fix in fixes.iter().take(NODES_NAMED) {
+                let is_new = said.insert((finding.name(), fix.clone()));
+                self.field("fix", if is_new { fix } else { "the same as above" })?;
+            }
+            if fixes.len() > NODES_NAMED {
+                self.field("", format!("and {} more, in -o json", fixes.len() - NODES_NAMED))?;
+            }
+            writeln!(self.out)?;
         }
-        advice::hints(finding).iter().try_for_each(|hint| self.field("hint", hint))?;
-        self.kubectl.inspect(finding).iter().try_for_each(|command| self.field("look", command))?;
-        let fixes: BTreeSet<_> =
-            group.findings().iter().filter_map(|finding| self.kubectl.fix(finding)).collect();
-        fixes.iter().take(NODES_NAMED).try_for_each(|command| self.field("fix", command))?;
-        if fixes.len() > NODES_NAMED {
-            self.field("", format!("and {} more, in -o json", fixes.len() - NODES_NAMED))?;
-        }
-        writeln!(self.out)
+        Ok(())
     }
 
     fn heading(&mut self, group: &Group, dated: bool) -> io::Result<()> {

@@ -68,12 +68,24 @@ impl From<serde_json::Error> for Flaw {
     }
 }
 
+/// The YAML parser's words for common slips, and what a person should hear instead.
+const PLAINER: [(&str, &str); 8] = [
+    ("Depth {", "nesting is deeper than the limit of 128 levels"),
+    ("Anchor", "YAML aliases expand beyond the limit"),
+    ("Aliases {", "YAML aliases expand beyond the limit"),
+    ("expected sequence start", "expected a list, such as [a, b]"),
+    ("expected mapping start", "expected keys with values"),
+    ("expected string scalar", "expected text, not a list or keys with values"),
+    ("reference to unknown value", "YAML reads a leading * as an alias; put the text in quotes"),
+    ("unsupported tag", "YAML reads a leading ! as a tag; put the text in quotes"),
+];
+
 impl From<serde_saphyr::Error> for Flaw {
     fn from(error: serde_saphyr::Error) -> Self {
         let place = error.location().map(|location| (location.line(), location.column()));
-        Self::placed(
-            place,
-            &error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter),
-        )
+        let message =
+            error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
+        let plainer = PLAINER.iter().find(|(jargon, _)| message.contains(jargon));
+        Self::placed(place, plainer.map_or(&message, |(_, plain)| plain))
     }
 }

@@ -8,13 +8,14 @@ use crate::{Finding, words::count};
 #[derive(Debug)]
 pub struct Group<'a>(Vec<&'a Finding>);
 
-/// Groups `findings`, gaps first and the worst state first.
+/// Groups `findings`, gaps first, then by daemon, the worst state first.
 pub fn group<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Group<'a>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for finding in findings {
         let mut taints: Vec<_> = finding.taints().map(|t| (&t.key, &t.value, t.effect)).collect();
         taints.sort();
-        let key = (finding.state, finding.name(), finding.subject.kind(), finding.reason(), taints);
+        let subject = (finding.name(), finding.subject.kind());
+        let key = (!finding.is_gap(), subject, finding.state, finding.reason(), taints);
         groups.entry(key).or_default().push(finding);
     }
     groups.into_values().map(Group).collect()

@@ -2,7 +2,7 @@
 //!
 //! Each object is cut down as soon as it has been read, so a dump is never held whole.
 
-use std::{cell::RefCell, fmt, io};
+use std::fmt;
 
 use nodemuster_core::Object;
 use serde::{
@@ -13,12 +13,10 @@ use serde::{
 };
 use serde_json::Value;
 
-use crate::{
-    convert::{
-        self, Options,
-        wire::{ApiKind, Raw},
-    },
-    source::text::Flaw,
+use super::reading::Reading;
+use crate::convert::{
+    self,
+    wire::{ApiKind, Raw},
 };
 
 #[derive(Default)]
@@ -28,52 +26,14 @@ pub struct Document {
     pub seen: usize,
     /// For a list: its kind, and whether more pages follow.
     pub page: Option<(String, bool)>,
+    /// What is wrong with a whole YAML document. The parser would give such an error no line.
+    pub flaw: Option<String>,
     /// Items without a kind, whose list has yet to give its own.
     kindless: Vec<Fields>,
 }
 
 /// Fields that came before their object's kind.
 type Fields = Vec<(String, Value)>;
-
-/// The state of the file being read. It is global because the parsers' streams of documents take
-/// no seed, and because their reader must know when an object ends.
-pub struct Reading(());
-
-#[derive(Default)]
-struct State {
-    options: Options,
-    is_json: bool,
-    object_bytes: usize,
-    breach: Option<Flaw>,
-}
-
-thread_local!(static STATE: RefCell<State> = RefCell::default());
-
-impl Reading {
-    pub fn begin(options: Options, is_json: bool) -> Self {
-        STATE.set(State { options, is_json, ..State::default() });
-        Self(())
-    }
-
-    /// Counts bytes towards the object being read, and gives its size so far.
-    pub fn grow(bytes: usize) -> usize {
-        STATE.with_borrow_mut(|state| {
-            state.object_bytes += bytes;
-            state.object_bytes
-        })
-    }
-
-    /// Records a breach of a limit, which the parser would reword.
-    pub fn refuse(line: u64, cause: String) -> io::Error {
-        let error = io::Error::other(cause.clone());
-        STATE.with_borrow_mut(|state| state.breach = Some(Flaw { place: Some((line, 1)), cause }));
-        error
-    }
-
-    pub fn breach(&self) -> Option<Flaw> {
-        STATE.with_borrow_mut(|state| state.breach.take())
-    }
-}
 
 impl<'de> Deserialize<'de> for Document {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -137,7 +97,7 @@ impl<'de> Visitor<'de> for Entry<'_> {
 
     /// Not the default, which would repeat the text, and that may be a whole file.
     fn visit_str<E: Error>(self, _: &str) -> Result<(), E> {
-        Err(E::custom("expected a Kubernetes object, found plain text; is the file cut off?"))
+        self.refuse("expected a Kubernetes object, found plain text; is the file cut off?".into())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
@@ -153,7 +113,8 @@ impl<'de> Visitor<'de> for Entry<'_> {
         let (mut raw, mut early, mut keys) = (Raw::default(), Fields::new(), Vec::<String>::new());
         while let Some(key) = map.next_key::<String>()? {
             if keys.contains(&key) {
-                return Err(A::Error::custom(format!("{key} is given twice; is a `---` missing?")));
+                return map
+                    .next_value_seed(Refuse(format!("{key} is given twice; is a `---` missing?")));
             }
             match key.as_str() {
                 "apiVersion" => {
@@ -164,9 +125,8 @@ impl<'de> Visitor<'de> for Entry<'_> {
                     map.next_value_seed(Entry { document: self.document, list: Some(&header) })?;
                 }
                 _ if header.kind.is_none() => early.push((key.clone(), map.next_value()?)),
-                _ if header.is_list() || header.read_kind().is_some() => {
-                    raw.read(&key, &mut map)?
-                }
+                "metadata" if header.is_list() => raw.read(&key, &mut map)?,
+                _ if header.read_kind().is_some() => raw.read(&key, &mut map)?,
                 _ => drop(map.next_value::<IgnoredAny>()?),
             }
             keys.extend(
@@ -176,7 +136,23 @@ impl<'de> Visitor<'de> for Entry<'_> {
             );
         }
         let has = |key: &str| keys.iter().any(|known| known == key);
-        self.finish(&header, raw, early, has("items"), has("metadata")).map_err(A::Error::custom)
+        Reading::end_object();
+        let shape = Shape {
+            is_item: self.list.is_some(),
+            has_items: has("items"),
+            has_metadata: has("metadata"),
+        };
+        self.document.finish(&header, raw, early, shape).or_else(|cause| self.refuse(cause))
+    }
+}
+
+impl Entry<'_> {
+    fn refuse<E: Error>(self, cause: String) -> Result<(), E> {
+        if Reading::is_json() || self.list.is_some() {
+            return Err(E::custom(cause));
+        }
+        self.document.flaw.get_or_insert(cause);
+        Ok(())
     }
 }
 
@@ -184,56 +160,71 @@ fn non_empty(text: Option<String>) -> Option<String> {
     text.filter(|text| !text.is_empty())
 }
 
-impl Entry<'_> {
+/// Fails where the next value stands, which gives the error that line.
+struct Refuse(String);
+
+impl<'de> DeserializeSeed<'de> for Refuse {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, _: D) -> Result<(), D::Error> {
+        Err(D::Error::custom(self.0))
+    }
+}
+
+/// What there is to go by for a mapping that has no kind.
+struct Shape {
+    is_item: bool,
+    has_items: bool,
+    has_metadata: bool,
+}
+
+impl Document {
+    /// Takes in a mapping that has been read to its end.
     fn finish(
-        self,
+        &mut self,
         header: &Header,
         raw: Raw,
         early: Fields,
-        has_items: bool,
-        has_metadata: bool,
+        shape: Shape,
     ) -> Result<(), String> {
-        let is_json = STATE.with_borrow_mut(|state| {
-            state.object_bytes = 0;
-            state.is_json
-        });
-        let document = self.document;
         match &header.kind {
             Some(kind) if header.is_list() => {
+                let early = early.into_iter().filter(|(key, _)| key == "metadata").collect();
                 let more =
                     complete(raw, early)?.metadata.more.is_some_and(|token| !token.is_empty());
-                document.page = Some((kind.clone(), more));
-                document.seen += 1;
+                self.page = Some((kind.clone(), more));
+                self.seen += 1;
             }
-            Some(_) => return document.add(header, raw, early),
+            Some(_) => return self.add(header, raw, early),
             // kubectl writes a list's kind after its items. JSON shows by itself where it is cut.
-            None if has_items && header.api_version.is_some() && !is_json => {
-                return Err("the list has no kind, so the file is cut off".into());
+            None if shape.has_items && header.api_version.is_some() && !Reading::is_json() => {
+                let end = Reading::lines();
+                return Err(format!(
+                    "the file is cut off: this list ends by line {end} with no kind"
+                ));
             }
-            None if has_items => {}
-            None if self.list.is_some() => {
-                document.kindless.push(early);
+            None if shape.has_items => {}
+            None if shape.is_item => {
+                self.kindless.push(early);
                 return Ok(());
             }
-            None if header.api_version.is_some() || has_metadata => {
+            None if header.api_version.is_some() || shape.has_metadata => {
                 return Err("an object has no kind; is the file cut off?".into());
             }
             // Not Kubernetes' at all, such as the lines that Helm prints when it pulls a chart.
             None => return Ok(()),
         }
-        for fields in std::mem::take(&mut document.kindless) {
+        for fields in std::mem::take(&mut self.kindless) {
             let item = header.of_items().ok_or("an item has no kind, and its list names none")?;
-            document.add(&item, Raw::default(), fields)?;
+            self.add(&item, Raw::default(), fields)?;
         }
         Ok(())
     }
-}
 
-impl Document {
     fn add(&mut self, header: &Header, raw: Raw, early: Fields) -> Result<(), String> {
         self.seen += 1;
         if let Some(kind) = header.read_kind() {
-            let options = STATE.with_borrow(|state| state.options);
+            let options = Reading::options();
             self.objects.extend(convert::object(kind, complete(raw, early)?, options)?);
         }
         Ok(())

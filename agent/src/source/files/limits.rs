@@ -2,11 +2,11 @@
 
 use std::io::{self, Read};
 
-use super::document::Reading;
+use super::reading::Reading;
 
 const FILE_BYTES: u64 = 32 << 30;
 /// The API server itself stores at most 1.5 MiB.
-pub const OBJECT_BYTES: usize = 16 << 20;
+const OBJECT_BYTES: usize = 16 << 20;
 const NESTING: usize = 128;
 /// In one YAML document.
 pub const ALIASED_NODES: usize = 1_000_000;
@@ -39,45 +39,36 @@ pub fn yaml_budget() -> serde_saphyr::Budget {
 pub struct Guard<R> {
     reader: R,
     bytes: u64,
-    lines: u64,
+
     /// serde_json does not count nesting in the values that it skips.
     json: Option<JsonDepth>,
 }
 
 impl<R> Guard<R> {
     pub fn new(reader: R, is_json: bool) -> Self {
-        Self { reader, bytes: 0, lines: 1, json: is_json.then(JsonDepth::default) }
+        Self { reader, bytes: 0, json: is_json.then(JsonDepth::default) }
     }
 
-    /// The breach, and how much of `chunk` comes before it.
-    fn check(&mut self, chunk: &[u8]) -> Result<(), (String, usize)> {
+    fn check(&mut self, chunk: &[u8]) -> Result<(), String> {
         self.bytes += chunk.len() as u64;
-        check_size(self.bytes).map_err(|error| (error.to_string(), 0))?;
-        if Reading::grow(chunk.len()) > OBJECT_BYTES {
-            return Err((
-                format!("one object is larger than the limit of {} MiB", OBJECT_BYTES >> 20),
-                0,
+        check_size(self.bytes).map_err(|error| error.to_string())?;
+        let too_deep = self.json.as_mut().and_then(|depth| depth.too_deep_at(chunk));
+        if Reading::advance(&chunk[..too_deep.unwrap_or(chunk.len())]) > OBJECT_BYTES {
+            return Err(format!(
+                "one object is larger than the limit of {} MiB",
+                OBJECT_BYTES >> 20
             ));
         }
-        match self.json.as_mut().and_then(|depth| depth.too_deep_at(chunk)) {
-            Some(offset) => {
-                Err((format!("nesting is deeper than the limit of {NESTING} levels"), offset))
-            }
-            None => Ok(()),
-        }
+        too_deep.map_or(Ok(()), |_| {
+            Err(format!("nesting is deeper than the limit of {NESTING} levels"))
+        })
     }
 }
 
 impl<R: Read> Read for Guard<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.reader.read(buffer)?;
-        let lines_in =
-            |end: usize| buffer[..end].iter().filter(|&&byte| byte == b'\n').count() as u64;
-        if let Err((cause, offset)) = self.check(&buffer[..length]) {
-            return Err(Reading::refuse(self.lines + lines_in(offset), cause));
-        }
-        self.lines += lines_in(length);
-        Ok(length)
+        self.check(&buffer[..length]).map(|()| length).map_err(Reading::refuse)
     }
 }
 

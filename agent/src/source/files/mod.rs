@@ -2,6 +2,7 @@
 
 mod document;
 mod limits;
+mod reading;
 
 use std::{
     collections::BTreeMap,
@@ -11,9 +12,10 @@ use std::{
 };
 
 use anyhow::{Result, anyhow, bail};
-use document::{Document, Reading};
+use document::Document;
 use nodemuster_core::{Inventory, Object, PodsRead};
-use serde_saphyr::DuplicateKeyPolicy;
+use reading::Reading;
+use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 
 use super::text::{self, Flaw};
 use crate::{convert::Options, failure::failure};
@@ -119,15 +121,15 @@ impl Loader {
             ));
         }
         let is_json = is_json(&start);
-        let reading = Reading::begin(self.options, is_json);
+        Reading::begin(self.options, is_json);
         let reader = limits::Guard::new(Cursor::new(head).chain(rest), is_json);
         let mut reader = BufReader::with_capacity(64 << 10, reader);
         let result = if is_json {
             self.take(name, serde_json::Deserializer::from_reader(reader).into_iter())
         } else {
-            self.take(name, serde_saphyr::read_with_options(&mut reader, yaml_options()))
+            self.take(name, serde_saphyr::read_with_options(&mut reader, yaml_options()).map(sound))
         };
-        result.map_err(|flaw| anyhow!(reading.breach().unwrap_or(flaw).in_file(name)))
+        result.map_err(|flaw| anyhow!(Reading::take_breach().unwrap_or(flaw).in_file(name)))
     }
 
     fn take<E: Into<Flaw>>(
@@ -151,6 +153,15 @@ impl Loader {
         }
         Ok(())
     }
+}
+
+fn sound(read: Result<Spanned<Document>, serde_saphyr::Error>) -> Result<Document, Flaw> {
+    let Spanned { value: mut document, referenced: start, .. } = read?;
+    let flaw = document
+        .flaw
+        .take()
+        .map(|cause| Flaw { place: Some((start.line(), start.column())), cause });
+    flaw.map_or(Ok(document), Err)
 }
 
 fn yaml_options() -> serde_saphyr::Options {
