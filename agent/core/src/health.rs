@@ -12,6 +12,8 @@ pub struct PodStatus {
     pub reason: String,
     pub message: String,
     pub created: Option<Timestamp>,
+    /// When it was bound, which can be days after it was made.
+    pub scheduled: Option<Timestamp>,
     /// When its deletion was asked for.
     pub deleted: Option<Timestamp>,
     pub ready: bool,
@@ -121,15 +123,19 @@ impl PodStatus {
             (None, _) => unready_since,
         };
         let never_ran = self.phase == "Pending" || self.ready_changed.is_none();
-        let began = began.or(self.created.filter(|_| never_ran));
+        let began = began.or(self.arrived().filter(|_| never_ran));
         let ready_until = began.filter(|_| self.was_ready() && reason != Reason::CrashLoop);
         Health::Down(Box::new(Fault { reason, detail, began, ready_until }))
     }
 
+    fn arrived(&self) -> Option<Timestamp> {
+        self.created.max(self.scheduled)
+    }
+
     /// A pod starts unready, so a `Ready` condition that turned false much later was true before.
     fn was_ready(&self) -> bool {
-        let turned_later = (self.created.zip(self.ready_changed))
-            .is_some_and(|(created, changed)| changed.duration_since(created).as_secs() > 30);
+        let turned_later = (self.arrived().zip(self.ready_changed))
+            .is_some_and(|(arrived, changed)| changed.duration_since(arrived).as_secs() > 30);
         self.ready || (turned_later && self.phase != "Pending")
     }
 

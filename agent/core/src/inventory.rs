@@ -240,7 +240,9 @@ impl Inventory {
 
     /// Holds the verdicts that depend on a Node or DaemonSet, until it is applied or removed.
     pub fn doubt(&mut self, kind: Kind, name: &str) {
-        self.doubted.insert((kind, name.to_owned()));
+        if self.doubted.insert((kind, name.to_owned())) && kind == Kind::Node {
+            self.touch_node(name);
+        }
     }
 
     /// Replaces the unscheduled pods of `daemon` on `node` with those of `found` that are meant

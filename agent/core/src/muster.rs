@@ -113,7 +113,8 @@ impl Muster {
         };
         let Some(Finding { trouble: Some(trouble), state, .. }) = finding else { return };
         // Settling for another kind of reason means that the recorded gap closed meanwhile.
-        if !state.is_gap() && gap.reason.is_placement() != trouble.cause.reason().is_placement() {
+        let stage = |reason: Reason| (reason.is_placement(), reason <= Reason::Unschedulable);
+        if !state.is_gap() && stage(gap.reason) != stage(trouble.cause.reason()) {
             return;
         }
         let clock = match node.is_some() && gap.reason == Reason::UntoleratedTaint {

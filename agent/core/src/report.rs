@@ -230,6 +230,10 @@ pub(crate) struct Memory {
     pub down: Option<Clock>,
     /// No pod could be made, so `down` starts afresh once one can.
     pub barred: bool,
+    /// `down` has counted a bound pod. The first to arrive gets a count of its own.
+    pub had_pod: bool,
+    /// Since when a pod that did not work has been making way for the next.
+    pub replacing: Option<Timestamp>,
     /// Its pod has been seen to work on this node.
     pub ran: bool,
     /// When the verdict may change though no object does.

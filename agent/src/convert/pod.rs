@@ -18,7 +18,8 @@ pub fn pod(
     Raw { metadata, spec, status, .. }: Raw,
     options: Options,
 ) -> Result<Pod, String> {
-    let (mut spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
+    let mut spec = spec.ok_or_else(|| format!("Pod {name} has no spec; is it cut off?"))?;
+    let status = status.unwrap_or_default();
     let bound_to = spec.node_name.take().filter(|node| !node.is_empty());
     // A bound pod's spec no longer matters, and most pods are bound.
     let scheduling = match bound_to {
@@ -117,7 +118,7 @@ fn waiting(name: &Name, metadata: Metadata, scheduling: Scheduling) -> WaitingPo
 
 fn pod_status(metadata: &Metadata, status: Status, bound: bool) -> PodStatus {
     let ready = status.condition("Ready");
-    let unscheduled = status.condition("PodScheduled").filter(|scheduled| scheduled.is("False"));
+    let scheduled = |is| status.condition("PodScheduled").filter(|scheduled| scheduled.is(is));
     // The timestamp is the end of the grace period, not its start.
     let grace =
         SignedDuration::from_secs(metadata.deletion_grace_period_seconds.unwrap_or_default());
@@ -129,7 +130,8 @@ fn pod_status(metadata: &Metadata, status: Status, bound: bool) -> PodStatus {
             .map(|deadline| deadline.checked_sub(grace).unwrap_or(deadline)),
         ready: ready.is_some_and(|ready| ready.is("True")),
         ready_changed: ready.and_then(|ready| ready.last_transition_time),
-        scheduler_message: unscheduled.and_then(|condition| condition.message.clone()),
+        scheduled: scheduled("True").and_then(|condition| condition.last_transition_time),
+        scheduler_message: scheduled("False").and_then(|condition| condition.message.clone()),
         phase: status.phase.unwrap_or_default(),
         reason: status.reason.unwrap_or_default(),
         message: status.message.unwrap_or_default(),

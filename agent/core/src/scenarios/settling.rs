@@ -44,15 +44,41 @@ fn a_cured_gap_gets_time_to_settle() {
 #[test]
 fn replacing_a_pod_that_never_became_ready_does_not_restart_the_count() {
     let mut world = healthy();
-    for _ in 0..5 {
+    world.set_pod(DAEMON, "n", starting(Some(NOW)));
+    world.after("0s");
+    for _ in 0..4 {
         world.remove_pods("n");
         assert_eq!(verdicts(&world.after("1m")), "settling");
         world.set_pod(DAEMON, "n", starting(Some(world.now)));
         assert_eq!(verdicts(&world.after("1m")), "settling");
     }
-    assert_eq!(verdicts(&world.after("1m")), "unready NotReady");
+    assert_eq!(verdicts(&world.after("2m")), "unready NotReady");
     world.set_pod(DAEMON, "n", running());
     assert_eq!(verdicts(&world.after("1s")), "ready");
+}
+
+#[test]
+fn a_gap_stays_one_gap_while_its_broken_pod_is_replaced() {
+    let mut world = one_node(&[]);
+    world.set_pod(DAEMON, "n", starting(ago("1h")));
+    world.after("0s");
+    world.set_pod(DAEMON, "n", PodStatus { deleted: Some(NOW), ..starting(ago("1h")) });
+    assert_eq!(verdicts(&world.after("1s")), "unready NotReady");
+    world.remove_pods("n");
+    assert_eq!(verdicts(&world.after("30s")), "unready NotReady");
+    let report = world.after("30s");
+    assert_eq!((verdicts(&report).as_str(), since(&report)), ("missing NotCreated", ago("1h")));
+}
+
+#[test]
+fn the_first_pod_after_a_wait_gets_its_own_time_to_start() {
+    let mut world = one_node(&[]);
+    world.set_pod(DAEMON, "n", PodStatus { bound: false, ..starting(ago("1h")) });
+    assert_eq!(verdicts(&world.after("0s")), "missing Unschedulable");
+    let bound = PodStatus { scheduled: Some(NOW), ready_changed: None, ..starting(ago("1h")) };
+    world.set_pod(DAEMON, "n", bound);
+    assert_eq!(verdicts(&world.after("9m")), "settling");
+    assert_eq!(verdicts(&world.after("1m")), "unready NotReady");
 }
 
 #[test]

@@ -81,7 +81,11 @@ impl Chronicle {
                 let why = advice::message(gap);
                 tracing::warn!(node, daemon = %gap.name(), state = %gap.state, why, "gap open");
             }
-            self.told.insert(pair, Told { gap: gap.clone(), unwanted_since: None });
+            let earlier = self.told.insert(pair, Told { gap: gap.clone(), unwanted_since: None });
+            let overtaken = earlier.filter(|earlier| earlier.gap.state != gap.state);
+            overtaken
+                .and_then(|earlier| Notice::of_gap(&earlier.gap))
+                .inspect(|notice| outbox.withdraw(&notice.key));
             warnings.extend(Notice::of_gap(gap));
         }
         warnings

@@ -115,6 +115,8 @@ pub struct Notice {
     pub since: Option<Timestamp>,
     /// What a later process needs to take the gap over.
     pub gap: Option<Recalled>,
+    /// No recovery follows it, so it is deleted when it stops being true.
+    pub is_status: bool,
     /// Written only when nothing else waits.
     pub is_minor: bool,
 }
@@ -132,6 +134,7 @@ impl Notice {
             topic,
             since: None,
             gap: None,
+            is_status: false,
             is_minor: false,
         }
     }
@@ -158,6 +161,7 @@ impl Notice {
             related: gap.subject.daemon().map(|daemon| Reference::daemon(daemon)),
             topic: fingerprint(&[&cause.to_string(), &join(gap.taints(), ","), &regarding.uid]),
             since: Some(since),
+            is_status: gap.node.is_none(),
             gap: Some(Recalled { since, reason: cause, has_run: gap.has_run() }),
             ..Self::new(
                 key,
@@ -202,7 +206,7 @@ impl Notice {
             .flat_map(|group| [Some(group.message()), command(group.first())])
             .flatten();
         let note = compose(&lead, command(largest.first()), others);
-        Some(Self::on_daemon(daemon, "CoverageGap", note))
+        Some(Self { is_status: true, ..Self::on_daemon(daemon, "CoverageGap", note) })
     }
 
     /// That a DaemonSet which ran on `nodes` was deleted, or no longer selects them.

@@ -3,6 +3,7 @@
 use std::{
     cell::{Cell, RefCell},
     collections::{BTreeMap, BTreeSet},
+    ops::Range,
     rc::Rc,
     time::Duration,
 };
@@ -24,8 +25,9 @@ use crate::{
 const EACH_EVENT: (u32, Duration) = (4, secs(60));
 /// What is over and still could not be written is given up after this long.
 const SHELF_LIFE: Duration = secs(600);
-/// One taint can open gaps on every node in the same instant.
-const SPREAD: Duration = secs(1);
+/// The wait before a write. One taint can open gaps on every node in the same instant, and a
+/// `NoExecute` one is `at-risk` only for the moment until the eviction.
+const SPREAD: Range<Duration> = Duration::from_millis(500)..secs(2);
 
 pub struct Outbox {
     store: Store,
@@ -43,6 +45,8 @@ struct Entry {
     version: u64,
     /// The server has the notice, so that closing it takes only a mark.
     is_written: bool,
+    /// The server may have the Event in some form.
+    was_tried: bool,
     seen: Timestamp,
     changed: Instant,
     due: Option<Instant>,
@@ -61,6 +65,7 @@ impl Entry {
             is_open: false,
             version: 0,
             is_written: true,
+            was_tried: false,
             seen: Timestamp::now(),
             changed: Instant::now(),
             due: None,
@@ -84,7 +89,7 @@ impl Entry {
         let now = Instant::now();
         // A write that is waiting, perhaps after a failure, keeps its turn.
         if self.is_written {
-            self.due = Some(now + between(Duration::ZERO, SPREAD));
+            self.due = Some(now + between(SPREAD.start, SPREAD.end));
         }
         self.is_written &= keeps_notice;
         (self.is_open, self.changed) = (is_open, now);
@@ -148,6 +153,14 @@ impl Outbox {
         self.changed.notify_one();
     }
 
+    /// Drops an Event that another has overtaken before it was ever written.
+    pub fn withdraw(&self, key: &Key) {
+        let mut entries = self.entries.borrow_mut();
+        if entries.get(key).is_some_and(|entry| !entry.was_tried) {
+            entries.remove(key);
+        }
+    }
+
     /// Leaves the Events of a gap as they are, for another process to carry on.
     pub fn release(&self, gap: &Finding) {
         Key::candidates(gap).iter().for_each(|key| drop(self.entries.borrow_mut().remove(key)));
@@ -158,7 +171,11 @@ impl Outbox {
         for key in Key::candidates(finding) {
             if let Some(gap) = self.store.recall(&key).await? {
                 // From here on it is either held or closed.
-                self.entries.borrow_mut().entry(key).or_insert_with(Entry::new).is_open = true;
+                self.entries.borrow_mut().entry(key).or_insert_with(|| Entry {
+                    is_open: true,
+                    was_tried: true,
+                    ..Entry::new()
+                });
                 return Ok(Some(gap));
             }
         }
@@ -201,14 +218,17 @@ impl Outbox {
 
     /// Makes one try, and gives the time that the server asks to be left alone for.
     async fn deliver(&self, key: &Key) -> Duration {
-        let task = self.entries.borrow().get(key).map(|entry| {
-            let notice = entry.notice.clone().filter(|_| entry.is_open || !entry.is_written);
-            (notice, entry.is_open, entry.seen, entry.version)
+        let task = self.entries.borrow_mut().get_mut(key).map(|entry| {
+            entry.was_tried = true;
+            (entry.notice.clone(), entry.is_written, entry.is_open, entry.seen, entry.version)
         });
-        let Some((notice, is_open, seen, version)) = task else { return Duration::ZERO };
+        let Some((notice, is_written, is_open, seen, version)) = task else {
+            return Duration::ZERO;
+        };
         let result = match &notice {
-            Some(notice) => self.store.write(notice, is_open, seen).await,
-            None => self.store.close(key).await,
+            Some(notice) if notice.is_status && !is_open => self.store.delete(key).await,
+            Some(notice) if is_open || !is_written => self.store.write(notice, is_open, seen).await,
+            _ => self.store.close(key).await,
         };
 
         let (now, mut entries) = (Instant::now(), self.entries.borrow_mut());

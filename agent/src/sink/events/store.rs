@@ -131,6 +131,10 @@ impl Store {
         unless_lost_race(self.api.write(Method::PATCH, &path(key), &patch).await)
     }
 
+    pub async fn delete(&self, key: &Key) -> Result<bool, ApiError> {
+        unless_lost_race(self.api.write(Method::DELETE, &path(key), &json!({})).await)
+    }
+
     async fn get(&self, key: &Key) -> Result<Option<Stored>, ApiError> {
         let body = self.api.find(&path(key), "application/json").await?;
         Ok(body.map(|body| serde_json::from_slice(&body)).transpose()?)

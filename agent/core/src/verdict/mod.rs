@@ -1,18 +1,20 @@
 //! One verdict: the answers to the three questions, weighed against the time.
 
+mod causes;
+mod dates;
+
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
-    Cause, Confinement, Finding, Inventory, Node, Obstacle, PodsRead, Policy, Readiness, Reason,
-    State, Subject, Toleration, Trouble,
+    Cause, Confinement, Fault, Finding, Inventory, Name, Node, Obstacle, PodsRead, Policy,
+    Readiness, Reason, State, Subject, Trouble,
     clock::{Clock, Onset, Sight, plus},
     passing,
     placement::{Wanted, obstacles},
     presence::{Presence, presence},
     report::Memory,
-    taint::with_controller_tolerations,
 };
 
 /// What every verdict on one node shares.
@@ -95,6 +97,21 @@ impl Judge<'_> {
     }
 }
 
+/// A pod that exists is only at risk from what would keep a new one out.
+fn with_pod((state, cause, since): Outcome) -> Outcome {
+    (if state == State::Missing { State::AtRisk } else { state }, cause, since)
+}
+
+/// The gap `overdue` once `down` has run out. Until then only placement can make a gap, as with a
+/// timed toleration that is caught between two pods.
+fn conclude(overdue: State, cause: Cause, down: Clock, placement: Option<Outcome>) -> Outcome {
+    match placement {
+        _ if down.is_expired() => (overdue, cause, down.since),
+        Some(gap) if gap.0.is_gap() => gap,
+        _ => (State::Settling, cause, down.since),
+    }
+}
+
 impl Pair<'_> {
     /// `None` for a pair with nothing wrong.
     fn weigh(&mut self, presence: Presence) -> Option<Outcome> {
@@ -102,41 +119,24 @@ impl Pair<'_> {
         self.memory.blocked = onset.map(|onset| self.run(self.memory.blocked, onset));
         let placement = self.placement(&presence);
         let was_barred = std::mem::take(&mut self.memory.barred);
-        // A pod that exists is only at risk from what would keep a new one out.
-        let risk = |placement: Option<Outcome>| {
-            placement.map(|(state, cause, since)| match state {
-                State::Missing => (State::AtRisk, cause, since),
-                _ => (state, cause, since),
-            })
-        };
-
+        let replacing = self.memory.replacing.take();
         match presence {
             Presence::NotRead | Presence::Unreadable => placement,
             Presence::Ready { restarted } => self.still_crashing(restarted).or_else(|| {
-                self.memory.down = None;
-                risk(placement)
+                (self.memory.down, self.memory.had_pod) = (None, false);
+                placement.map(with_pod)
             }),
             Presence::Down { pod, fault } => {
-                let began = fault.began_on(self.judge.node).max(self.subject_created());
-                let onset = Onset::exactly(began.filter(|_| fault.began.is_some()));
-                let stale = |clock: &Clock| fault.ready_until > Some(plus(clock.since, NEWS_DELAY));
-                let kept = self.memory.down.filter(|clock| !clock.is_guess() && !stale(clock));
-                let down = match (fault.reason, fault.began) {
-                    // The node has had its time already.
-                    (Reason::NotOnNode, Some(since)) => Clock::expired_since(since),
-                    _ => self.run(kept, onset.unwrap_or(Onset::Unknown)),
-                };
-                self.memory.down = Some(down);
-                let placement = if fault.is_live() { risk(placement) } else { placement };
-                let cause = Cause::Pod { pod: pod.clone(), fault };
-                Some(match placement {
-                    _ if down.is_expired() => (State::Unready, cause, down.since),
-                    Some(gap) if gap.0.is_gap() => gap,
-                    _ => (State::Settling, cause, down.since),
+                let is_leaving = fault.reason == Reason::Terminating;
+                let outcome = self.await_readiness(pod, fault, placement);
+                Some(if is_leaving {
+                    self.through_replacement(outcome, replacing)
+                } else {
+                    outcome
                 })
             }
             _ if matches!(placement, Some((State::Missing, ..))) => {
-                (self.memory.barred, self.memory.down) = (true, None);
+                (self.memory.barred, self.memory.down, self.memory.had_pod) = (true, None, false);
                 placement
             }
             Presence::Unscheduled { pod, message } => {
@@ -144,12 +144,48 @@ impl Pair<'_> {
                     Cause::Unschedulable { pod: pod.name.clone(), message: message.clone() };
                 self.memory.down = self.memory.down.filter(|clock| !clock.is_guess());
                 let onset = Onset::exactly(pod.created).unwrap_or(Onset::Unknown);
-                Some(self.await_pod(cause, onset, placement, was_barred))
+                let outcome = self.await_pod(cause, onset, placement, was_barred);
+                Some(self.through_replacement(outcome, replacing))
             }
             Presence::Absent => {
                 let (cause, onset) = (self.not_created(), self.absence_onset());
-                Some(self.await_pod(cause, onset, placement, was_barred))
+                let outcome = self.await_pod(cause, onset, placement, was_barred);
+                Some(self.through_replacement(outcome, replacing))
             }
+        }
+    }
+
+    /// The outcome while a pod is bound and does not work. Its own status comes first.
+    fn await_readiness(&mut self, pod: &Name, fault: Fault, placement: Option<Outcome>) -> Outcome {
+        let began =
+            fault.began_on(self.judge.node).map(|began| Some(began).max(self.subject_created()));
+        let was_ready_since =
+            |clock: &Clock| fault.ready_until > Some(plus(clock.since, NEWS_DELAY));
+        let kept = self.memory.down.filter(|clock| self.memory.had_pod && !was_ready_since(clock));
+        let down = match (fault.reason, fault.began) {
+            // The node has had its time already.
+            (Reason::NotOnNode, Some(since)) => Clock::expired_since(since),
+            _ => self.run(kept, Onset::exactly(began.flatten()).unwrap_or(Onset::Unknown)),
+        };
+        (self.memory.down, self.memory.had_pod) = (Some(down), true);
+        let placement = if fault.is_live() { placement.map(with_pod) } else { placement };
+        conclude(State::Unready, Cause::Pod { pod: pod.clone(), fault }, down, placement)
+    }
+
+    /// While a broken pod makes way for the next, its gap stays what it was for a little while, or
+    /// each replacement would read as two new faults.
+    fn through_replacement(&mut self, outcome: Outcome, since: Option<Timestamp>) -> Outcome {
+        let Judge { policy, now, .. } = *self.judge;
+        let since = since.unwrap_or(now);
+        self.memory.replacing = Some(since);
+        let until = plus(since, policy.short_settle().max(NEWS_DELAY));
+        let broken = self.previous.filter(|previous| previous.state == State::Unready);
+        match broken.and_then(|previous| previous.trouble.as_deref()) {
+            Some(trouble) if now < until && outcome.0.is_gap() => {
+                self.review_at(Some(until));
+                (State::Unready, trouble.cause.clone(), trouble.since)
+            }
+            _ => outcome,
         }
     }
 
@@ -174,12 +210,7 @@ impl Pair<'_> {
             None if is_blocked => self.taint_cause(),
             None => cause,
         };
-        match placement {
-            _ if down.is_expired() => (State::Missing, cause, down.since),
-            // The eviction loop of a timed toleration, caught between two pods.
-            Some(gap) if gap.0.is_gap() => gap,
-            _ => (State::Settling, cause, down.since),
-        }
+        conclude(State::Missing, cause, down, placement)
     }
 
     /// What specs alone say: `Missing` where no new pod can come, `AtRisk` where one comes and is
@@ -246,45 +277,6 @@ impl Pair<'_> {
         self.memory.review = self.memory.review.into_iter().chain(time).min();
     }
 
-    /// Since when passing taints have been in the way, if any is.
-    fn passing_onset(&self) -> Option<Onset> {
-        let passing = self.obstacles.iter().filter(|obstacle| obstacle.passing);
-        let onsets = passing.map(|obstacle| passing::onset(&obstacle.taint, self.judge.node));
-        // Of several, the one with the oldest date: an undated one says less.
-        let oldest = onsets.min_by_key(|onset| onset.time().unwrap_or(Timestamp::MAX))?;
-        Some(oldest.not_before(self.subject_created()))
-    }
-
-    /// A pod leaves no trace of when it went, but each of these gives the controller work to do.
-    fn absence_onset(&self) -> Onset {
-        let node = self.judge.node;
-        let passing =
-            node.taints.iter().filter(|taint| passing::is_passing(taint, self.judge.policy));
-        let tainted = passing.filter_map(|taint| passing::onset(taint, node).time()).max();
-        let node_events = [node.created, node.deleted, node.readiness_changed, node.taints_written];
-        Onset::after(node_events.into_iter().chain([tainted, self.spec_changed()]))
-    }
-
-    /// The start of a gap that needs no waiting, given when the node's part in it began.
-    fn lasting_since(&self, on_node: Option<Timestamp>) -> Timestamp {
-        let Judge { sight, now, .. } = *self.judge;
-        let by_objects = on_node.max(self.spec_changed()).map_or(now, |time| time.min(now));
-        // Objects that explain a change just seen give every judge the same answer.
-        if sight != Sight::Again || plus(by_objects, NEWS_DELAY) >= now { by_objects } else { now }
-    }
-
-    fn subject_created(&self) -> Option<Timestamp> {
-        self.subject.daemon()?.created
-    }
-
-    fn spec_changed(&self) -> Option<Timestamp> {
-        let daemon = self.subject.daemon()?;
-        let background = self.judge.inventory.backgrounds.get(&daemon.name);
-        let revised =
-            background.and_then(|known| known.revisions.values().map(|r| r.created).max());
-        daemon.created.max(daemon.changed).max(revised.flatten())
-    }
-
     /// The kubelet registers its node before it mirrors its static pods.
     fn node_is_starting(&self) -> bool {
         let node = self.judge.node;
@@ -298,37 +290,5 @@ impl Pair<'_> {
         let namespace = self.subject.daemon()?.name.namespace();
         let confinement = self.judge.inventory.confinements.get(namespace)?;
         (!confinement.selector.matches(&self.judge.node.labels)).then_some(confinement)
-    }
-
-    fn not_created(&self) -> Cause {
-        let Some(daemon) = self.subject.daemon() else { return Cause::Absent };
-        let inventory = self.judge.inventory;
-        let background = inventory.backgrounds.get(&daemon.name);
-        Cause::NotCreated {
-            refusal: background.and_then(|known| Some(known.refusal.as_ref()?.message.clone())),
-            certain: inventory.pods_read == PodsRead::All
-                || background.is_some_and(|known| known.unscheduled_read),
-        }
-    }
-
-    fn taint_cause(&self) -> Cause {
-        let overdue =
-            [self.memory.blocked, self.memory.down].into_iter().flatten().any(Clock::is_expired);
-        Cause::Taints { tolerated_before: self.tolerated_before(), overdue }
-    }
-
-    /// How many revisions ago the daemon tolerated what is now in its way.
-    fn tolerated_before(&self) -> Option<usize> {
-        let daemon = self.subject.daemon()?;
-        let background = self.judge.inventory.backgrounds.get(&daemon.name)?;
-        let tolerates = |own: &Vec<Toleration>| {
-            let all = with_controller_tolerations(own, daemon.host_network);
-            obstacles(self.judge.node, &all, self.judge.policy).is_empty()
-        };
-        if background.former_tolerations.as_ref().is_some_and(tolerates) {
-            return Some(1);
-        }
-        let newest_first = background.revisions.values().rev();
-        newest_first.map(|revision| &revision.tolerations).position(tolerates).map(|ago| ago.max(1))
     }
 }
