@@ -1,5 +1,6 @@
 //! The built binary, seen from outside.
 
+mod cli;
 mod faults;
 mod install;
 mod live;

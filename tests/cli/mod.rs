@@ -1,0 +1,10 @@
+//! The command line on files. These need no cluster.
+
+mod advice;
+mod bad_input;
+mod cases;
+mod config;
+mod habits;
+mod planning;
+mod saved_files;
+mod support;

@@ -1,0 +1,142 @@
+//! `explain`, `what-if` and `baseline`.
+
+use serde_json::json;
+
+use super::support::*;
+
+#[test]
+fn explain_shows_each_step_for_a_gap_a_healthy_pair_and_a_tenants_daemon() {
+    let folder = Folder::with_dump(dump("infra-taint"));
+    let explain =
+        |daemon, node| folder.run(&format!("explain {daemon} --node {node} -f dump --at {AT}"));
+    let alerter = "openshift-network-operator/iptables-alerter";
+    explain(alerter, "infra-1").prints(
+        1,
+        &[
+            "Wanted?    yes",
+            "Tolerated? no ",
+            "Present?   no ",
+            "kubectl -n",
+        ],
+    );
+    explain(alerter, "master-1").prints(
+        0,
+        &[
+            "is tolerated by node-role.kubernetes.io/master",
+            "Present?   yes",
+            "ready ",
+        ],
+    );
+    explain("shop/cache-warmer", "infra-1").prints(0, &["Platform?  no ", "no verdict"]);
+}
+
+#[test]
+fn what_if_exits_1_only_for_a_gap_that_the_change_opens() {
+    let folder = Folder::with_dump(dump("infra-taint"));
+    let what_if = |change| folder.run(&format!("what-if -f dump --at {AT} -o json {change}"));
+
+    let tainted = what_if("--taint db=1:NoExecute --nodes kubernetes.io/hostname=worker-1");
+    assert_eq!(
+        (tainted.code, tainted.listed("findings")),
+        (Some(1), vec!["worker-1 iptables-alerter missing".into()])
+    );
+    assert_eq!(tainted.listed("closed").len(), 0);
+
+    let untainted = what_if("--taint node-role.kubernetes.io/infra:NoSchedule-");
+    assert_eq!(
+        (untainted.code, untainted.listed("closed")),
+        (Some(0), vec!["infra-1 iptables-alerter missing".into()])
+    );
+}
+
+#[test]
+fn what_if_sees_a_label_bring_a_daemon_to_a_taint_or_take_it_off_a_node() {
+    let selective = daemon_set(
+        logs()["metadata"].clone(),
+        json!({"nodeSelector": {"logs": "on"}}),
+    );
+    let folder = Folder::with_dump(list(&[
+        gpu_node("gpu"),
+        node("cpu", json!({"logs": "on"}), json!([])),
+        selective,
+    ]));
+    folder
+        .run("what-if -f dump --label logs=on --nodes pool=gpu")
+        .prints(1, &["has no pod on gpu", "opens 1 gap"]);
+    folder
+        .run("what-if -f dump --label logs-")
+        .prints(0, &["would no longer be wanted on 1 node (cpu)"]);
+}
+
+#[test]
+fn what_if_gates_a_chart_upgrade_that_names_no_namespace() {
+    let chart = "\
+---
+# Source: dns/templates/daemonset.yaml
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: dns-default
+spec:
+  template:
+    spec:
+      priorityClassName: system-node-critical
+      tolerations:
+      - {key: node-role.kubernetes.io/master, operator: Exists}
+";
+    let folder = Folder::with_dump(dump("dns-override")).with("stdin", chart);
+    for namespace in ["", " -n openshift-dns"] {
+        let run = folder.run(&format!(
+            "what-if -f dump --at {AT} -o json --apply -{namespace}"
+        ));
+        assert_eq!(
+            (run.code, run.listed("findings")),
+            (Some(1), vec!["infra-1 dns-default missing".into()])
+        );
+        assert_eq!(run.listed("closed"), ["master-1 dns-default missing"]);
+    }
+}
+
+#[test]
+fn a_baseline_makes_every_case_clean_and_names_no_node() {
+    let cases = std::fs::read_dir(case(""))
+        .unwrap()
+        .map(|entry| entry.unwrap().path().join("cluster.yaml"));
+    for path in cases.filter(|path| path.exists()) {
+        let text = std::fs::read_to_string(&path).unwrap();
+        let folder = Folder::with_dump(&text);
+        let baseline = folder.run(&format!("baseline -f dump --at {AT}"));
+        assert_eq!(baseline.code, Some(0), "{baseline:?}");
+        assert_eq!(
+            baseline.out.matches("because:").count(),
+            baseline.out.matches("reasons:").count()
+        );
+
+        let verdicts = folder.check("--all -o json").json();
+        let nodes = verdicts["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter_map(|finding| finding["node"].as_str());
+        let renamed = nodes.fold(text, |text, node| {
+            text.replace(&format!(" {node}\n"), &format!(" new-{node}\n"))
+        });
+        let run = folder
+            .with("config", &baseline.out)
+            .with("dump", renamed)
+            .check("--config config");
+        assert_eq!(run.code, Some(0), "{path:?}\n{}\n{run:?}", baseline.out);
+    }
+}
+
+#[test]
+fn a_baseline_keeps_the_config_that_it_started_from() {
+    let config = "settle: 90s\nrequire: [{daemonset: a/b, nodes: '!x'}]\nignore: [{daemonset: a/b, because: 'no'}]";
+    let folder = Folder::with_dump(list(&[gpu_node("n"), logs()])).with("config", config);
+    let baseline = folder.run("baseline -f dump --config config");
+    baseline.prints(0, &["settle: 1m30s", "nodes: pool=gpu"]);
+    let run = folder
+        .with("config", baseline.out)
+        .check("--config config --all -o json");
+    assert_eq!(run.listed("findings"), ["n b ignored", "n logs ignored"]);
+}
