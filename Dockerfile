@@ -2,13 +2,25 @@
 #
 #   docker buildx build --platform linux/amd64,linux/arm64 .
 #
-# With `--build-arg BINARY=prebuilt` it pulls and compiles nothing, and takes the
-# dist/ARCH/nodemuster that scripts/image-binary wrote.
-ARG BINARY=compiled
+# With `--target prebuilt` it pulls and compiles nothing, and takes the dist/ARCH/nodemuster
+# that scripts/image-binary wrote.
 ARG RUST_IMAGE=docker.io/library/rust:1.95-bookworm
 
+FROM scratch AS empty
+LABEL org.opencontainers.image.title="nodemuster" \
+      org.opencontainers.image.description="Finds the platform daemons that are missing from Kubernetes nodes, and says why"
+# A number, since the kubelet cannot tell from a name that the user is not root.
+USER 65532:65532
+EXPOSE 9742
+ENTRYPOINT ["/nodemuster"]
+
+FROM empty AS prebuilt
+ARG TARGETARCH
+# The mode does not survive every way of passing a file between CI jobs.
+COPY --chmod=755 dist/$TARGETARCH/nodemuster /nodemuster
+
 # Cross-compiles, which is many times faster than emulating the target.
-FROM --platform=$BUILDPLATFORM $RUST_IMAGE AS compiled
+FROM --platform=$BUILDPLATFORM $RUST_IMAGE AS build
 ARG TARGETARCH
 RUN [ "$TARGETARCH" = "$(dpkg --print-architecture)" ] || \
     { apt-get update && apt-get install --yes --no-install-recommends "crossbuild-essential-$TARGETARCH"; }
@@ -16,18 +28,5 @@ WORKDIR /src
 COPY . .
 RUN scripts/image-binary "$TARGETARCH" && cp "dist/$TARGETARCH/nodemuster" /nodemuster
 
-FROM scratch AS prebuilt
-ARG TARGETARCH
-# The mode does not survive every way of passing a file between CI jobs.
-COPY --chmod=755 dist/$TARGETARCH/nodemuster /nodemuster
-
-FROM $BINARY AS binary
-
-FROM scratch
-LABEL org.opencontainers.image.title="nodemuster" \
-      org.opencontainers.image.description="Finds the platform daemons that are missing from Kubernetes nodes, and says why"
-COPY --from=binary /nodemuster /nodemuster
-# A number, since the kubelet cannot tell from a name that the user is not root.
-USER 65532:65532
-EXPOSE 9742
-ENTRYPOINT ["/nodemuster"]
+FROM empty
+COPY --from=build /nodemuster /nodemuster

@@ -65,7 +65,7 @@ jobs:
           mkdir release
       - name: Push the image
         run: >-
-          docker buildx build --push --platform linux/amd64,linux/arm64 --build-arg BINARY=prebuilt
+          docker buildx build --push --platform linux/amd64,linux/arm64 --target prebuilt
           --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
           --label "org.opencontainers.image.version=$VERSION"
           --tag "$IMAGE:$VERSION" .

@@ -38,7 +38,7 @@ impl Image {
     pub async fn nodemuster(name: &str, binary: &Path) -> Self {
         let dockerfile = fs::read_to_string(project_root().join("Dockerfile")).unwrap();
         let destination = format!("dist/{ARCH}/nodemuster");
-        let flags = ["--build-arg=BINARY=prebuilt"];
+        let flags = ["--target=prebuilt"];
         Self::build(name, &dockerfile, binary, &destination, &flags).await
     }
 

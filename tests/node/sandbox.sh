@@ -73,7 +73,9 @@ if (($$ == 1)); then
 fi
 
 export SANDBOX_CGROUP=/nodemuster-test-$$
-trap remove_cgroups EXIT
+trap 'jobs -p | xargs --no-run-if-empty kill -KILL; remove_cgroups' EXIT
 make_cgroups
+# In the background, so that an interrupt reaches the trap at once.
 setpriv --pdeathsig KILL \
-  unshare --net --mount --pid --ipc --uts --fork --kill-child --mount-proc "${BASH_SOURCE[0]}" "$@"
+  unshare --net --mount --pid --ipc --uts --fork --kill-child --mount-proc "${BASH_SOURCE[0]}" "$@" &
+wait $!
