@@ -31,7 +31,8 @@ fn with_config(config: impl AsRef<[u8]>) -> Folder {
 #[test]
 fn every_key_loads_however_the_file_was_saved() {
     let utf16 = format!("\u{feff}{}", EVERY_KEY.replace('\n', "\r\n"));
-    let forms: [Vec<u8>; 5] = [
+    let forms: [Vec<u8>; 6] = [
+        EVERY_KEY.replace(' ', "\u{a0}").into(),
         EVERY_KEY.into(),
         format!("\u{feff}---\n{EVERY_KEY}---\n# the end\n").into(),
         utf16.encode_utf16().flat_map(u16::to_le_bytes).collect(),

@@ -31,7 +31,8 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 
 fn parse(path: &Path, bytes: &[u8]) -> Result<Config> {
     let documents = || -> Result<Vec<Config>, Flaw> {
-        let text = std::io::read_to_string(text::decode(bytes)?)?;
+        // No-break spaces come with text that is copied from a web page.
+        let text = std::io::read_to_string(text::decode(bytes)?)?.replace('\u{a0}', " ");
         let mut options = serde_saphyr::Options::default();
         // Or `nodes: !gpu` would be a tagged null, and so mean every node.
         options.reject_unsupported_tags = true;
