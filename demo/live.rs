@@ -176,7 +176,7 @@ impl<'a> Scene<'a> {
         self.event("DaemonRecovered").await;
         self.show(SHOW_DAEMON, 0).await;
         quote_metrics(&self.agents["infra-1"], "nodemuster_daemon_").await;
-        self.show(SHOW_EVENTS, 0).await;
+        self.show(&format!("{SHOW_EVENTS} | cut -c-105"), 0).await;
         self.show("nodemuster check", 0).await;
     }
 

@@ -25,13 +25,10 @@ struct Flags {
 async fn main() -> Result<()> {
     let flags = Flags::parse();
     let binary = binary()?;
-    if flags.alerts {
-        provide("monitoring")?;
-    }
     narrator::say(
         "Starting etcd, an API server, a controller manager and a scheduler on loopback.",
     );
-    match control_plane().await {
+    match control_plane(&flags).await {
         Ok(cluster) => live::tell(cluster, &binary, &flags).await,
         Err(cause) => dump::tell(&cause, &binary, &flags).await,
     }
@@ -65,8 +62,11 @@ fn provide(group: &str) -> Result<()> {
     Ok(())
 }
 
-async fn control_plane() -> Result<ControlPlane> {
+async fn control_plane(flags: &Flags) -> Result<ControlPlane> {
     provide("control-plane")?;
+    if flags.alerts {
+        provide("monitoring")?;
+    }
     ControlPlane::try_start(Options::default()).await
 }
 

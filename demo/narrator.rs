@@ -4,6 +4,7 @@ use anstream::println;
 use anstyle::{AnsiColor, Style};
 use nodemuster_rig::Nodemuster;
 
+const WIDTH: usize = 110;
 const HEADING: Style = AnsiColor::Cyan.on_default().bold();
 const SOURCE: Style = Style::new().bold();
 
@@ -23,8 +24,30 @@ pub fn say(text: &str) {
 pub fn quote(source: &str, output: &str) {
     println!("\n  {SOURCE}{source}{SOURCE:#}");
     for line in output.trim_end().lines() {
-        println!("{}", format!("  {line}").trim_end());
+        println!("{}", fold(&format!("  {line}")).trim_end());
     }
+}
+
+/// Folds a long line under its last column. Commands and series stay whole, so that they can be copied.
+fn fold(line: &str) -> String {
+    let is_verbatim = ["fix ", "export ", "nodemuster_"]
+        .iter()
+        .any(|start| line.trim_start().starts_with(start));
+    if is_verbatim {
+        return line.to_owned();
+    }
+    let column = line.trim_end().rfind("  ").map_or(0, |gap| gap + 2);
+    let indent = format!("\n{:1$}", "", column.min(10));
+    let (mut folded, mut width) = (line[..column].to_owned(), column);
+    for word in line[column..].split_inclusive(' ') {
+        if width + word.trim_end().len() > WIDTH {
+            folded = format!("{}{indent}", folded.trim_end());
+            width = indent.len() - 1;
+        }
+        folded += word;
+        width += word.len();
+    }
+    folded
 }
 
 /// The series of a live scrape whose names start with `prefix`.
