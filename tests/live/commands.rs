@@ -1,5 +1,7 @@
 //! The one-shot commands on a live cluster.
 
+use std::os::unix::fs::symlink;
+
 use nodemuster_rig::*;
 
 use super::stage::*;
@@ -62,28 +64,6 @@ async fn check_explain_and_what_if_tell_what_the_controller_then_does() {
         .exits(1)
         .json();
     assert_eq!(summary(&all["findings"]).len(), 8);
-
-    // A dump gives the same verdicts as the cluster that it came from.
-    let dump = stage
-        .kubectl(&[
-            "get",
-            "nodes,namespaces,daemonsets,pods",
-            "-A",
-            "-o",
-            "yaml",
-        ])
-        .await;
-    let dump = stage.scratch().write("dump.yaml", dump);
-    let offline = stage
-        .run(
-            BINARY,
-            &["check", "--all", "-o", "json", "-f", dump.to_str().unwrap()],
-        )
-        .await;
-    assert_eq!(
-        summary(&offline.exits(1).json()["findings"]),
-        summary(&all["findings"])
-    );
 
     let blocked = stage
         .nodemuster(&["explain", "kube-system/logs", "--node", "gpu-a1"])
@@ -182,4 +162,37 @@ async fn a_baseline_outlives_the_nodes_and_hides_no_later_fault() {
             ]
     })
     .await;
+}
+
+#[tokio::test]
+#[ignore = "needs a control plane; run make test"]
+async fn the_kubectl_plugin_and_every_dump_that_kubectl_writes_give_the_live_verdicts() {
+    let stage = stage().await;
+    let live = stage
+        .nodemuster(&["check", "--all", "-o", "json"])
+        .await
+        .exits(1)
+        .json();
+    let live = summary(&live["findings"]);
+    assert_eq!(live.len(), 8);
+
+    let folder = Scratch::default();
+    symlink(BINARY, folder.path().join("kubectl-nodemuster")).unwrap();
+    let get = "kubectl get nodes,namespaces,daemonsets,pods --all-namespaces";
+    let dump = "kubectl cluster-info dump --all-namespaces";
+    let check = "kubectl nodemuster check --all -o json";
+    for script in [
+        check.to_owned(),
+        format!("{get} -o yaml | {check} -f -"),
+        format!("{get} -o json --show-managed-fields >all.json && {check} -f all.json"),
+        format!("{dump} --output-directory json >&2 && {check} -f json"),
+        format!("{dump} --output-directory yaml -o yaml >&2 && {check} -f yaml"),
+    ] {
+        let mut shell = stage.command("sh");
+        shell
+            .current_dir(folder.path())
+            .args(["-c", &format!("PATH=$PWD:$PATH; {script}")]);
+        let report = run(shell, "").await.exits(1).json();
+        assert_eq!(summary(&report["findings"]), live, "{script}");
+    }
 }
