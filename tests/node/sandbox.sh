@@ -34,11 +34,11 @@ remove_cgroups() {
   done
 }
 
-# Writes to the paths that the kubelet and CNI plugins have built in go to memory.
+# Writes to the paths that the kubelet, the CNI plugins and buildah have built in go to memory.
 shadow_files() {
   local folder
   mount -t tmpfs tmpfs /run
-  for folder in /var/lib /var/log; do
+  for folder in /etc /var/lib /var/log; do
     mkdir -p "/run/shadow$folder"/{upper,work}
     mount -t overlay overlay -o "lowerdir=$folder,upperdir=/run/shadow$folder/upper,workdir=/run/shadow$folder/work" "$folder"
   done
