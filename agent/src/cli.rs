@@ -15,9 +15,7 @@ use nodemuster_core::{Name, Selector, change::Edit};
 Examples:
   nodemuster check
   nodemuster baseline > nodemuster.yaml
-  nodemuster what-if --taint pool=gpu:NoSchedule --nodes pool=gpu
-
-Exit status: 0 no gap, 1 gaps, 2 could not judge."
+  nodemuster what-if --taint pool=gpu:NoSchedule --nodes pool=gpu"
 )]
 pub struct Cli {
     #[command(subcommand)]

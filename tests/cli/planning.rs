@@ -11,7 +11,7 @@ fn explain_shows_each_step_for_a_gap_a_healthy_pair_and_a_tenants_daemon() {
         |daemon, node| folder.run(&format!("explain {daemon} --node {node} -f dump --at {AT}"));
     let alerter = "openshift-network-operator/iptables-alerter";
     explain(alerter, "infra-1").prints(
-        1,
+        0,
         &[
             "Wanted?    yes",
             "Tolerated? no ",

@@ -64,15 +64,10 @@ pub(crate) fn onset(taint: &Taint, node: &Node) -> Onset {
         NO_NETWORK => node.network_down_since,
         _ => None,
     });
-    Onset::exactly(told).unwrap_or_else(|| match taint.key.as_str() {
-        // The node has just turned ready, and the controller has yet to remove the taint.
-        NOT_READY | UNREACHABLE => {
-            Onset::after([node.created, node.taints_written, node.readiness_changed])
-        }
+    Onset::exactly(told).unwrap_or_else(|| match is_leaving(taint) || taint.key == CORDON {
         // A node's age says nothing about when it began to leave.
-        _ if is_leaving(taint) || taint.key == CORDON => {
-            Onset::after([node.deleted, node.taints_written])
-        }
-        _ => Onset::after([node.created, node.taints_written]),
+        true => Onset::after([node.deleted, node.taints_written]),
+        // A node starts up again after a reboot.
+        false => Onset::after([node.created, node.taints_written, node.readiness_changed]),
     })
 }

@@ -56,6 +56,7 @@ impl Role for Agent {
     const SCOPE: Scope = Scope::OneNode;
     const PODS_READ: PodsRead = PodsRead::Bound;
     const EVENT_LIMIT: (u32, Duration) = (20, secs(6));
+    const REST: u32 = 4;
 
     fn instance(&self) -> String {
         self.node.clone()

@@ -62,6 +62,7 @@ impl Role for Cluster {
     const SCOPE: Scope = Scope::ClusterOverTime;
     const PODS_READ: PodsRead = PodsRead::All;
     const EVENT_LIMIT: (u32, Duration) = (50, Duration::from_millis(500));
+    const REST: u32 = 40;
 
     fn instance(&self) -> String {
         std::env::var("HOSTNAME")

@@ -153,7 +153,7 @@ pub async fn explain(input: &Input, Explain { daemon, node }: &Explain) -> Resul
     };
     let steps = explain::steps(&subject, &judged.node, finding, inventory, policy);
     print(|out| survey.text(out).explanation(daemon, node, &steps, finding))?;
-    Ok(Outcome::of(finding.is_some_and(|finding| finding.is_gap())))
+    Ok(Outcome::Clean)
 }
 
 pub async fn baseline(input: &Input) -> Result<Outcome> {

@@ -48,6 +48,10 @@ pub trait Role {
     /// The burst of Event changes, and the interval between those that follow.
     const EVENT_LIMIT: (u32, Duration);
 
+    /// After a round it rests for this many times as long, up to a second, and judges together
+    /// whatever comes meanwhile.
+    const REST: u32;
+
     /// Who writes the Events.
     fn instance(&self) -> String;
 
@@ -279,8 +283,7 @@ async fn watch<R: Role>(mut role: R, mut judge: Judge) -> Result<()> {
                 }
                 None => view.set_synced(false),
             }
-            // Updates that come meanwhile are judged together, so judging takes a tenth of the time.
-            sleep((started.elapsed() * 9).min(secs(1))).await;
+            sleep((started.elapsed() * R::REST).min(secs(1))).await;
         }
 
         let review = judge.muster.next_review().map(|review| {

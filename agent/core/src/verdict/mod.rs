@@ -244,7 +244,9 @@ impl Pair<'_> {
             None => State::Settling,
         };
         let taints = holding().filter(|obstacle| !obstacle.passing);
-        let tainted = taints.map(|obstacle| passing::onset(&obstacle.taint, node).time()).min();
+        let tainted = taints
+            .map(|obstacle| obstacle.taint.added.or(node.created.max(node.taints_written)))
+            .min();
         let since = match tainted {
             Some(tainted) => self.lasting_since(tainted),
             None => self.memory.blocked?.since,

@@ -10,10 +10,17 @@ use http_body_util::BodyExt;
 use hyper::{Method, Request, StatusCode, header};
 use kube::client::Body;
 use serde::Deserialize;
-use tokio::time::{Instant, timeout};
+use tokio::{
+    sync::Notify,
+    time::{Instant, timeout},
+};
 
 use super::connect::connect;
-use crate::{cli::Access, failure::describe, pace::secs};
+use crate::{
+    cli::Access,
+    failure::describe,
+    pace::{Retry, secs},
+};
 
 pub const JSON: &str = "application/json";
 
@@ -45,6 +52,15 @@ impl ApiError {
         }
     }
 
+    /// The time to wait before the next try. Waiting in vain for an answer counts towards it.
+    pub fn wait(&self, retry: &mut Retry) -> Duration {
+        let wait = retry.wait(self.retry_after());
+        match self {
+            Self::Silence(waited) => wait.saturating_sub(*waited / 2).max(wait / 8),
+            _ => wait,
+        }
+    }
+
     /// Reads a `Status` object. Priority and Fairness, and proxies, answer in plain text instead.
     pub fn from_status(http_code: Option<u16>, body: &[u8], retry_after: Option<Duration>) -> Self {
         #[derive(Default, Deserialize)]
@@ -73,6 +89,8 @@ pub struct Api {
     patience: Duration,
     /// Words for which cluster this is.
     pub place: String,
+    /// Raised when a list or a watch gets no answer.
+    pub silence: Notify,
     pub requests: Cell<u64>,
     pub failures: Cell<u64>,
 }
@@ -86,6 +104,7 @@ impl Api {
             access: access.clone(),
             patience,
             place,
+            silence: Notify::new(),
             requests: 0.into(),
             failures: 0.into(),
         })

@@ -113,7 +113,7 @@ async fn fetch_on_cue(api: Rc<Api>, cues: Rc<Cues>, relist: Duration) {
             cues.view.fail(PART, format!("cannot {what} in {}: {error}", api.place));
             cues.named.borrow_mut().extend(named);
             cues.everything.set(true);
-            sleep(retry.wait(error.retry_after())).await;
+            sleep(error.wait(&mut retry)).await;
             continue;
         }
         retry.reset();

@@ -17,8 +17,8 @@ use crate::pace::{Retry, between, secs};
 /// Bookmarks come about once a minute, so a watch that is quiet for longer may be dead.
 const QUIET: Duration = secs(80);
 /// A watch that the server is asked to end after `PROBE` shows whether it is still there.
-const PROBE: Duration = secs(5);
-const PROBE_DEADLINE: Duration = secs(15);
+const PROBE: Duration = secs(2);
+const PROBE_DEADLINE: Duration = secs(10);
 /// A watch that lasts this long was accepted, and has replayed what was missed.
 const PROVEN: Duration = secs(1);
 /// A watch that lasts this long ends a run of failures.
@@ -128,8 +128,10 @@ impl<F: Follower> Feed<F> {
         let is_bad_answer =
             matches!(error, ApiError::Garbled(_) | ApiError::Refused { code: 500.., .. });
         self.bad_answers += u32::from(is_bad_answer);
-        self.probing |= matches!(error, ApiError::Silence(_));
-        let Some(listed) = self.listed else { return self.retry.wait(error.retry_after()) };
+        if matches!(error, ApiError::Silence(_)) {
+            self.api.silence.notify_waiters();
+        }
+        let Some(listed) = self.listed else { return error.wait(&mut self.retry) };
         let is_gone = error.is(StatusCode::GONE);
         // 504 is how the server says that it has yet to reach the version, as after a restore.
         if is_gone || error.is(StatusCode::GATEWAY_TIMEOUT) || self.bad_answers >= BAD_ANSWERS {
@@ -138,7 +140,7 @@ impl<F: Follower> Feed<F> {
         match is_gone && listed.elapsed() > STEADY {
             // The server is there, and every other client has been told the same.
             true => between(Duration::ZERO, secs(2)),
-            false => self.retry.wait(error.retry_after()),
+            false => error.wait(&mut self.retry),
         }
     }
 
@@ -181,7 +183,12 @@ impl<F: Follower> Feed<F> {
                 (false, false) => PROVEN - age,
                 (false, true) => QUIET,
             };
-            match next_chunk(&mut body, patience).await {
+            let next = tokio::select! {
+                next = next_chunk(&mut body, patience) => next,
+                // What silenced another watch may have silenced this one.
+                () = self.api.silence.notified(), if is_proven => Err(ApiError::Silence(age)),
+            };
+            match next {
                 Ok(Some(chunk)) => {
                     self.take_lines(&mut pending, &chunk)?;
                     self.probing = false;
