@@ -82,10 +82,13 @@ impl Chronicle {
                 tracing::warn!(node, daemon = %gap.name(), state = %gap.state, why, "gap open");
             }
             let earlier = self.told.insert(pair, Told { gap: gap.clone(), unwanted_since: None });
-            let overtaken = earlier.filter(|earlier| earlier.gap.state != gap.state);
-            overtaken
-                .and_then(|earlier| Notice::of_gap(&earlier.gap))
-                .inspect(|notice| outbox.withdraw(&notice.key));
+            let overtaken = match earlier {
+                Some(earlier) if earlier.gap.state == gap.state => None,
+                Some(earlier) => Notice::of_gap(&earlier.gap),
+                // A recovery that is still waiting its turn would now be false.
+                None => Notice::of_recovery(gap, ""),
+            };
+            overtaken.inspect(|notice| outbox.withdraw(&notice.key));
             warnings.extend(Notice::of_gap(gap));
         }
         warnings

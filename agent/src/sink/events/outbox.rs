@@ -153,11 +153,16 @@ impl Outbox {
         self.changed.notify_one();
     }
 
-    /// Drops an Event that another has overtaken before it was ever written.
+    /// Drops an Event that was overtaken before it could be written.
     pub fn withdraw(&self, key: &Key) {
         let mut entries = self.entries.borrow_mut();
-        if entries.get(key).is_some_and(|entry| !entry.was_tried) {
-            entries.remove(key);
+        match entries.get_mut(key) {
+            Some(entry) if !entry.was_tried => drop(entries.remove(key)),
+            Some(entry) if !entry.is_open && !entry.is_written => {
+                (entry.is_written, entry.due) = (true, None);
+                entry.version += 1;
+            }
+            _ => {}
         }
     }
 

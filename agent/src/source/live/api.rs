@@ -35,7 +35,13 @@ pub enum ApiError {
     #[error("no answer within {0:?}")]
     Silence(Duration),
     #[error("{message} (HTTP {code})")]
-    Refused { code: u16, message: String, retry_after: Option<Duration> },
+    Refused {
+        code: u16,
+        message: String,
+        retry_after: Option<Duration>,
+        /// The API server's own word that there is no such object. A load balancer sends 404s too.
+        is_not_found: bool,
+    },
     #[error("the answer cannot be read: {0}")]
     Garbled(String),
 }
@@ -66,12 +72,19 @@ impl ApiError {
         #[derive(Default, Deserialize)]
         struct Status {
             code: Option<u16>,
+            reason: Option<String>,
             message: Option<String>,
         }
-        let Status { code, message } = serde_json::from_slice(body).unwrap_or_default();
+        let Status { code, reason, message } = serde_json::from_slice(body).unwrap_or_default();
         let message = message.unwrap_or_else(|| String::from_utf8_lossy(body).into_owned());
         let message = nodemuster_core::words::clip(message.trim(), 400);
-        Self::Refused { code: http_code.or(code).unwrap_or(500), message, retry_after }
+        let is_not_found = reason.as_deref() == Some("NotFound");
+        Self::Refused {
+            code: http_code.or(code).unwrap_or(500),
+            message,
+            retry_after,
+            is_not_found,
+        }
     }
 }
 
@@ -122,7 +135,7 @@ impl Api {
     /// The same, with `None` for an object that does not exist.
     pub async fn find(&self, path: &str, accept: &str) -> Result<Option<Vec<u8>>, ApiError> {
         match self.get(path, accept).await {
-            Err(error) if error.is(StatusCode::NOT_FOUND) => Ok(None),
+            Err(ApiError::Refused { is_not_found: true, .. }) => Ok(None),
             found => found.map(Some),
         }
     }

@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use nodemuster_core::{Kind, Name};
+use nodemuster_core::{Kind, Name, Object};
 use tokio::{
     sync::Notify,
     time::{Instant, sleep, timeout_at},
@@ -149,13 +149,25 @@ async fn list(api: &Api, view: &View, doubted: &BTreeSet<Name>) -> Fetched {
 async fn get(api: &Api, view: &View, names: &BTreeSet<Name>) -> Fetched {
     let (mut found, mut gone) = (vec![], BTreeSet::new());
     for name in names {
-        let item = daemon_sets().within(name.namespace()).get(api, name.name()).await;
-        match item.map_err(|error| ("get daemonsets.apps", error))? {
+        match get_one(api, view, name).await.map_err(|error| ("get daemonsets.apps", error))? {
             Some(item) => found.push(item),
             None => drop(gone.insert(name.clone())),
         }
     }
     store(api, view, found, gone).await
+}
+
+/// A cue means that something has changed. A cache that shows no new spec may be lagging, and only
+/// then is etcd asked.
+async fn get_one(api: &Api, view: &View, name: &Name) -> Result<Option<Item>, ApiError> {
+    let cached = daemon_sets().within(name.namespace()).get(api, name.name()).await?;
+    match cached.as_ref().map(|item| &item.content) {
+        Some(Ok(Some(Object::DaemonSet(new)))) if view.inventory().daemon(name) != Some(new) => {
+            return Ok(cached);
+        }
+        _ => {}
+    }
+    Resource::new(ApiKind::DaemonSet).within(name.namespace()).get(api, name.name()).await
 }
 
 /// Fetches the namespaces too, then changes the view in one step.

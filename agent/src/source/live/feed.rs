@@ -27,6 +27,15 @@ const STEADY: Duration = secs(10);
 const BAD_ANSWERS: u32 = 5;
 const LONGEST_LINE: usize = 32 << 20;
 
+/// A server that shuts down ends every agent's watch at once, and a proxy may keep ending them.
+fn pause_after(lasted: Duration, asked: Duration) -> Duration {
+    match lasted {
+        _ if lasted + PROVEN >= asked => Duration::ZERO,
+        _ if lasted < STEADY => between(secs(2), secs(5)),
+        _ => between(Duration::ZERO, secs(1)),
+    }
+}
+
 /// What becomes of a collection's objects.
 pub trait Follower {
     /// Takes in the collection as it stands, and gives the version to watch from.
@@ -131,10 +140,14 @@ impl<F: Follower> Feed<F> {
         if matches!(error, ApiError::Silence(_)) {
             self.api.silence.notify_waiters();
         }
+        // 504 is how the server says that it has yet to reach the version, as after a restore.
+        let is_ahead = error.is(StatusCode::GATEWAY_TIMEOUT);
+        if is_ahead {
+            self.version = None;
+        }
         let Some(listed) = self.listed else { return error.wait(&mut self.retry) };
         let is_gone = error.is(StatusCode::GONE);
-        // 504 is how the server says that it has yet to reach the version, as after a restore.
-        if is_gone || error.is(StatusCode::GATEWAY_TIMEOUT) || self.bad_answers >= BAD_ANSWERS {
+        if is_gone || is_ahead || self.bad_answers >= BAD_ANSWERS {
             (self.listed, self.bad_answers) = (None, 0);
         }
         match is_gone && listed.elapsed() > STEADY {
@@ -145,10 +158,8 @@ impl<F: Follower> Feed<F> {
     }
 
     async fn list(&mut self) -> Result<(), ApiError> {
-        // Taken, so that a version which the server will never reach is not asked for twice.
-        let last_seen = self.version.take();
-        self.version =
-            Some(self.follower.list(&self.api, &self.resource, last_seen.as_deref()).await?);
+        let listed = self.follower.list(&self.api, &self.resource, self.version.as_deref()).await;
+        self.version = Some(listed?);
         (self.listed, self.bad_answers) = (Some(Instant::now()), 0);
         // After a failure it takes a working watch, or a broken one would make the view flicker.
         if !self.retry.is_failing() {
@@ -204,7 +215,10 @@ impl<F: Follower> Feed<F> {
                     if opened.elapsed() >= STEADY && !self.probing {
                         self.retry.reset();
                     }
-                    return ended.and_then(|_| self.closed(opened.elapsed(), &pending));
+                    let lasted = opened.elapsed();
+                    ended.and_then(|_| self.closed(lasted, &pending))?;
+                    sleep(pause_after(lasted, length)).await;
+                    return Ok(());
                 }
             }
         }
