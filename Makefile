@@ -36,7 +36,7 @@ lint-dashboards:
 	cd dashboards/generator && npm ci --no-audit --no-fund && npm run check
 
 test-cluster:
-	scripts/tools control-plane install monitoring
+	scripts/tools control-plane install monitoring faults
 	cargo test --locked --workspace --no-fail-fast -- --include-ignored --skip node:: --test-threads $(TEST_THREADS)
 
 test-node:
