@@ -33,7 +33,7 @@ pub enum Fault {
     Sever,
     /// Half of the answer, and then nothing.
     Stall,
-    /// The answer ends in good order after this long, as a watch does at its timeout.
+    /// The server ends the watch in good order after this long, whatever the client asked for.
     EndAfter(Duration),
     /// Each object passes through this function, be it alone, in a list or in a watch.
     Rewrite(fn(&mut Value)),
@@ -87,8 +87,14 @@ impl Fault {
             }
             Self::Stall => halve(forward(request).await?, stream::pending().boxed()).await,
             Self::EndAfter(life) => {
-                let response = forward(request).await?;
-                Ok(response.map(|body| body.take_until(sleep(life)).boxed()))
+                // Of two parameters with one name, the server reads the first.
+                let timeout = format!("?timeoutSeconds={}&", life.as_secs());
+                *request.uri_mut() = request
+                    .uri()
+                    .to_string()
+                    .replacen('?', &timeout, 1)
+                    .parse()?;
+                forward(request).await
             }
             Self::Rewrite(edit) => {
                 request.headers_mut().remove(ACCEPT_ENCODING);

@@ -11,8 +11,7 @@
 //! let kubeconfig = cluster.kubeconfig_for(token, proxy.address());
 //! let _agent = Nodemuster::agent(binary, &kubeconfig, "infra-1", &[]).await;
 //!
-//! proxy.inject(Verb::Watch.of("pods"), Fault::status(500));
-//! proxy.cut(Verb::Watch.of("pods"));
+//! proxy.disrupt(Verb::Watch.of("pods"), Fault::status(500));
 //! let bytes: usize = proxy.exchanges(ANY).iter().map(|exchange| exchange.bytes).sum();
 //! # }
 //! ```
@@ -107,6 +106,12 @@ impl Proxy {
     /// A watch that is open already goes on, until it is [`cut`](Self::cut).
     pub fn inject(&self, requests: Requests, fault: Fault) {
         self.add_rule(requests, fault, None);
+    }
+
+    /// [`Self::inject`], and then [`Self::cut`], so that open watches meet the fault too.
+    pub fn disrupt(&self, requests: Requests, fault: Fault) {
+        self.inject(requests, fault);
+        self.cut(requests);
     }
 
     /// Makes each resource's watches meet `fault` until the client lists it again, as lost history does.
