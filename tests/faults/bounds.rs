@@ -1,0 +1,61 @@
+//! The bounds that docs/faults.md states.
+
+use std::time::Duration;
+
+pub const fn seconds(count: u64) -> Duration {
+    Duration::from_secs(count)
+}
+
+/// Added to every deadline, for a loaded machine.
+pub const SLACK: Duration = seconds(20);
+
+pub const AT_ONCE: Duration = Duration::ZERO;
+/// For an answer's headers, and between the chunks of a list.
+pub const REQUEST_DEADLINE: Duration = seconds(10);
+/// Until a watch that has gone silent counts as dead.
+pub const SILENCE: Duration = seconds(100);
+/// The least wait after a watch that ended within ten seconds.
+pub const EARLY_END_PAUSE: Duration = seconds(2);
+/// From the end of a short outage to the right verdict.
+pub const RECOVERY: Duration = seconds(20);
+/// How often a token file is read again.
+pub const TOKEN_REREAD: Duration = seconds(60);
+
+/// The most that either command keeps open.
+pub const WATCHES: usize = 4;
+/// Held to the API server at one time.
+pub const API_CONNECTIONS: usize = 12;
+/// Held to scrapers at one time.
+pub const SCRAPER_CONNECTIONS: usize = 64;
+pub const SCRAPER_DEADLINE: Duration = seconds(10);
+
+/// The most attempts at one request that backoff allows in the first `period` of a failure.
+pub fn attempts(period: Duration) -> usize {
+    6 + period.as_secs() as usize / 4
+}
+
+/// A token bucket of changes to Events.
+pub struct EventRate {
+    burst: usize,
+    then_every: Duration,
+}
+
+pub const AGENT_EVENTS: EventRate = EventRate {
+    burst: 20,
+    then_every: seconds(6),
+};
+pub const CLUSTER_EVENTS: EventRate = EventRate {
+    burst: 50,
+    then_every: Duration::from_millis(500),
+};
+pub const ONE_EVENT: EventRate = EventRate {
+    burst: 4,
+    then_every: seconds(60),
+};
+pub const REQUESTS_FOR_A_CHANGE: usize = 3;
+
+impl EventRate {
+    pub fn changes(&self, period: Duration) -> usize {
+        self.burst + period.div_duration_f64(self.then_every) as usize
+    }
+}
