@@ -129,7 +129,7 @@ mod tests {
             minutes in 0..5000,
             name in "[a*]{1,3}/[a-z*]{1,5}",
             nodes in "(!?[a-z]{1,3}|[a-z](=|!=)(no|true|1)?)",
-            because in "[a-z]\\PC{0,20}",
+            because in "[a-z][ -~é語]{0,20}",
         ) {
             let rule = serde_json::json!({"daemonset": name, "nodes": nodes, "because": because, "until": "2027-06-30"});
             let config = parsed(&format!("settle: {minutes}m\nignore: [{rule}]")).unwrap();

@@ -44,14 +44,15 @@ impl<'de> Deserialize<'de> for Document {
 }
 
 /// Reads an object, a list object or an array into the document.
-struct Entry<'a> {
-    document: &'a mut Document,
+pub struct Entry<'a> {
+    pub document: &'a mut Document,
     /// The list that it is an item of.
-    list: Option<&'a Header>,
+    pub list: Option<&'a Header>,
 }
 
-#[derive(Clone, Default)]
-struct Header {
+#[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Header {
     api_version: Option<String>,
     kind: Option<String>,
 }
@@ -61,6 +62,10 @@ impl Header {
     fn of_items(&self) -> Option<Self> {
         let kind = self.kind.as_deref()?.strip_suffix("List").filter(|kind| !kind.is_empty())?;
         Some(Self { api_version: self.api_version.clone(), kind: Some(kind.to_owned()) })
+    }
+
+    pub fn may_be_list(&self) -> bool {
+        self.kind.is_none() || self.is_list()
     }
 
     fn is_list(&self) -> bool {
@@ -110,6 +115,8 @@ impl<'de> Visitor<'de> for Entry<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         let inherited = self.list.and_then(Header::of_items);
         let mut header = inherited.unwrap_or_default();
+        // The items of a JSON list are read before the list itself.
+        let others = self.list.map_or(0, |_| self.document.kindless.len());
         let (mut raw, mut early, mut keys) = (Raw::default(), Fields::new(), Vec::<String>::new());
         while let Some(key) = map.next_key::<String>()? {
             if keys.contains(&key) {
@@ -121,7 +128,7 @@ impl<'de> Visitor<'de> for Entry<'_> {
                     header.api_version = non_empty(map.next_value()?).or(header.api_version)
                 }
                 "kind" => header.kind = non_empty(map.next_value()?).or(header.kind),
-                "items" if header.kind.is_none() || header.is_list() => {
+                "items" if header.may_be_list() => {
                     map.next_value_seed(Entry { document: self.document, list: Some(&header) })?;
                 }
                 _ if header.kind.is_none() => early.push((key.clone(), map.next_value()?)),
@@ -138,6 +145,7 @@ impl<'de> Visitor<'de> for Entry<'_> {
         let has = |key: &str| keys.iter().any(|known| known == key);
         Reading::end_object();
         let shape = Shape {
+            kindless: self.document.kindless.split_off(others),
             is_item: self.list.is_some(),
             has_items: has("items"),
             has_metadata: has("metadata"),
@@ -171,8 +179,10 @@ impl<'de> DeserializeSeed<'de> for Refuse {
     }
 }
 
-/// What there is to go by for a mapping that has no kind.
+/// What there is to go by where a kind is missing.
 struct Shape {
+    /// Its own items that have none.
+    kindless: Vec<Fields>,
     is_item: bool,
     has_items: bool,
     has_metadata: bool,
@@ -214,7 +224,7 @@ impl Document {
             // Not Kubernetes' at all, such as the lines that Helm prints when it pulls a chart.
             None => return Ok(()),
         }
-        for fields in std::mem::take(&mut self.kindless) {
+        for fields in shape.kindless {
             let item = header.of_items().ok_or("an item has no kind, and its list names none")?;
             self.add(&item, Raw::default(), fields)?;
         }

@@ -21,7 +21,21 @@ pub fn check_size(bytes: u64) -> io::Result<()> {
     }
 }
 
-/// The parser's own bounds on nesting and aliases. Size is left to [`Guard`].
+pub fn check_object(bytes: usize) -> Result<(), String> {
+    match bytes > OBJECT_BYTES {
+        true => Err(format!("one object is larger than the limit of {} MiB", OBJECT_BYTES >> 20)),
+        false => Ok(()),
+    }
+}
+
+pub fn check_nesting(depth: usize) -> Result<(), String> {
+    match depth > NESTING {
+        true => Err(format!("nesting is deeper than the limit of {NESTING} levels")),
+        false => Ok(()),
+    }
+}
+
+/// The YAML parser's own bounds on nesting and aliases. Size is left to [`Guard`].
 pub fn yaml_budget() -> serde_saphyr::Budget {
     let mut budget = serde_saphyr::Budget::default();
     budget.max_depth = NESTING;
@@ -35,74 +49,26 @@ pub fn yaml_budget() -> serde_saphyr::Budget {
     budget
 }
 
-/// Ends a stream that outgrows the limits.
+/// Ends a stream that outgrows the limits. JSON's objects are measured where they are split.
 pub struct Guard<R> {
     reader: R,
     bytes: u64,
-
-    /// serde_json does not count nesting in the values that it skips.
-    json: Option<JsonDepth>,
 }
 
 impl<R> Guard<R> {
-    pub fn new(reader: R, is_json: bool) -> Self {
-        Self { reader, bytes: 0, json: is_json.then(JsonDepth::default) }
-    }
-
-    fn check(&mut self, chunk: &[u8]) -> Result<(), String> {
-        self.bytes += chunk.len() as u64;
-        check_size(self.bytes).map_err(|error| error.to_string())?;
-        let too_deep = self.json.as_mut().and_then(|depth| depth.too_deep_at(chunk));
-        if Reading::advance(&chunk[..too_deep.unwrap_or(chunk.len())]) > OBJECT_BYTES {
-            return Err(format!(
-                "one object is larger than the limit of {} MiB",
-                OBJECT_BYTES >> 20
-            ));
-        }
-        too_deep.map_or(Ok(()), |_| {
-            Err(format!("nesting is deeper than the limit of {NESTING} levels"))
-        })
+    pub fn new(reader: R) -> Self {
+        Self { reader, bytes: 0 }
     }
 }
 
 impl<R: Read> Read for Guard<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.reader.read(buffer)?;
-        self.check(&buffer[..length]).map(|()| length).map_err(Reading::refuse)
-    }
-}
-
-#[derive(Default)]
-struct JsonDepth {
-    depth: usize,
-    in_string: bool,
-    escaped: bool,
-}
-
-impl JsonDepth {
-    fn too_deep_at(&mut self, chunk: &[u8]) -> Option<usize> {
-        let mut at = 0;
-        while at < chunk.len() {
-            if std::mem::take(&mut self.escaped) {
-                at += 1;
-                continue;
-            }
-            // Most bytes are text or indentation, so each state skips to the next that matters.
-            at += match self.in_string {
-                true => chunk[at..].iter().position(|byte| matches!(byte, b'"' | b'\\'))?,
-                false => chunk[at..]
-                    .iter()
-                    .position(|byte| matches!(byte, b'"' | b'{' | b'[' | b'}' | b']'))?,
-            };
-            match chunk[at] {
-                b'"' => self.in_string = !self.in_string,
-                b'\\' => self.escaped = true,
-                b'{' | b'[' if self.depth == NESTING => return Some(at),
-                b'{' | b'[' => self.depth += 1,
-                _ => self.depth = self.depth.saturating_sub(1),
-            }
-            at += 1;
+        self.bytes += length as u64;
+        check_size(self.bytes)?;
+        if !Reading::is_json() {
+            check_object(Reading::advance(&buffer[..length])).map_err(Reading::refuse)?;
         }
-        None
+        Ok(length)
     }
 }

@@ -1,13 +1,14 @@
 //! Objects from files, folders and standard input.
 
 mod document;
+mod json;
 mod limits;
 mod reading;
 
 use std::{
     collections::BTreeMap,
     fs::File,
-    io::{self, BufReader, Cursor, Read},
+    io::{self, Cursor, Read},
     path::{Path, PathBuf},
 };
 
@@ -122,36 +123,28 @@ impl Loader {
         }
         let is_json = is_json(&start);
         Reading::begin(self.options, is_json);
-        let reader = limits::Guard::new(Cursor::new(head).chain(rest), is_json);
-        let mut reader = BufReader::with_capacity(64 << 10, reader);
+        let mut reader = limits::Guard::new(Cursor::new(head).chain(rest));
         let result = if is_json {
-            self.take(name, serde_json::Deserializer::from_reader(reader).into_iter())
+            json::read(reader, |document| self.take(name, document))
         } else {
-            self.take(name, serde_saphyr::read_with_options(&mut reader, yaml_options()).map(sound))
+            let mut documents = serde_saphyr::read_with_options(&mut reader, yaml_options());
+            documents.try_for_each(|read| sound(read).map(|document| self.take(name, document)))
         };
         result.map_err(|flaw| anyhow!(Reading::take_breach().unwrap_or(flaw).in_file(name)))
     }
 
-    fn take<E: Into<Flaw>>(
-        &mut self,
-        name: &str,
-        documents: impl Iterator<Item = Result<Document, E>>,
-    ) -> Result<(), Flaw> {
-        for document in documents {
-            let mut document = document.map_err(Into::into)?;
-            self.seen += document.seen;
-            if self.objects.is_empty() {
-                // Spares a copy of what may be the whole cluster.
-                std::mem::swap(&mut self.objects, &mut document.objects);
-            }
-            self.objects.append(&mut document.objects);
-            match document.page {
-                Some((kind, true)) => drop(self.unfinished.insert(kind, name.to_owned())),
-                Some((kind, false)) => drop(self.unfinished.remove(&kind)),
-                None => {}
-            }
+    fn take(&mut self, name: &str, mut document: Document) {
+        self.seen += document.seen;
+        if self.objects.is_empty() {
+            // Spares a copy of what may be the whole cluster.
+            std::mem::swap(&mut self.objects, &mut document.objects);
         }
-        Ok(())
+        self.objects.append(&mut document.objects);
+        match document.page {
+            Some((kind, true)) => drop(self.unfinished.insert(kind, name.to_owned())),
+            Some((kind, false)) => drop(self.unfinished.remove(&kind)),
+            None => {}
+        }
     }
 }
 

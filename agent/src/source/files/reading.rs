@@ -1,5 +1,5 @@
-//! The state of the file being read. It is global because the parsers' streams of documents take
-//! no seed, and because their reader must know when an object ends.
+//! The state of the file being read. It is global because the YAML parser's stream of documents takes
+//! no seed, and because its reader must know when an object ends.
 
 use std::{cell::RefCell, io};
 
@@ -33,7 +33,7 @@ impl Reading {
     /// Counts `text` as handed over, and gives the size so far of the object being read.
     pub fn advance(text: &[u8]) -> usize {
         READING.with_borrow_mut(|reading| {
-            reading.lines += text.iter().filter(|&&byte| byte == b'\n').count() as u64;
+            reading.lines += super::json::lines(text);
             reading.object_bytes += text.len();
             reading.object_bytes
         })
