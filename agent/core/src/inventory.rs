@@ -56,6 +56,8 @@ pub struct Inventory {
     pub(crate) daemons: BTreeMap<Name, Arc<DaemonSet>>,
     pub(crate) confinements: BTreeMap<String, Confinement>,
     pub(crate) pods: HashMap<String, Vec<DaemonPod>>,
+    /// Unreadable daemon pods, which may be on any node.
+    pub(crate) astray: BTreeMap<Name, DaemonPod>,
     pub(crate) waiting: BTreeMap<Name, Arc<WaitingPod>>,
     pub(crate) backgrounds: BTreeMap<Name, Background>,
     pub(crate) workloads: BTreeMap<(ParentKind, Name), Vec<Toleration>>,
@@ -169,7 +171,12 @@ impl Inventory {
     }
 
     fn apply_pod(&mut self, Pod { name, node, role }: Pod) {
+        self.touched.everything |= self.astray.remove(&name).is_some();
         match (role, node) {
+            (Role::Daemon(pod), None) if pod.health == Health::Unreadable => {
+                self.astray.insert(name, pod);
+                self.touched.everything = true;
+            }
             (Role::Daemon(mut pod), Some(node)) => {
                 pod.owner = self.intern(pod.owner);
                 let pods = self.pods.entry(node.clone()).or_default();
@@ -197,9 +204,17 @@ impl Inventory {
 
     pub fn remove_pod(&mut self, name: &Name, node: Option<&str>) {
         self.touched.helpers |= self.waiting.remove(name).is_some();
+        self.touched.everything |= self.astray.remove(name).is_some();
         if let Some(node) = node {
             self.remove_pods_on(node, |pod| pod.name == *name);
         }
+    }
+
+    /// The same, for a pod whose node is not known.
+    pub fn remove_pod_anywhere(&mut self, name: &Name) {
+        let holder = self.pods.iter().find(|(_, pods)| pods.iter().any(|pod| pod.name == *name));
+        let node = holder.map(|(node, _)| node.clone());
+        self.remove_pod(name, node.as_deref());
     }
 
     /// Removes the pods of one node that `unwanted` picks.
@@ -232,7 +247,7 @@ impl Inventory {
             Kind::Node => self.nodes.clear(),
             Kind::Namespace => self.confinements.clear(),
             Kind::DaemonSet => self.daemons.clear(),
-            Kind::Pod => (self.pods, self.waiting) = Default::default(),
+            Kind::Pod => (self.pods, self.astray, self.waiting) = Default::default(),
         }
         self.doubted.retain(|(doubted, _)| *doubted != kind);
         self.touched.everything = true;

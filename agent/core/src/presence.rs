@@ -1,10 +1,12 @@
 //! The third question: is the daemon's pod on the node, and does it work?
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use crate::{
-    DaemonPod, Fault, Health, Inventory, Name, Node, Owner, PodsRead, Policy, Reason, Subject,
-    clock::plus,
+    DaemonPod, DaemonSet, Fault, Health, Inventory, Name, Node, Owner, PodsRead, Policy, Reason,
+    Subject, clock::plus,
 };
 
 pub(crate) enum Presence<'a> {
@@ -74,7 +76,13 @@ pub(crate) fn presence<'a>(
     };
     let pods = pods_of(subject, node, inventory).map(|pod| (read(pod), pod.created));
     let best = pods.max_by_key(|(presence, created)| (rank(presence), *created));
-    best.map_or(Presence::Absent, |(presence, _)| presence)
+    let may_be_here =
+        |daemon: &Arc<DaemonSet>| inventory.astray.values().any(|pod| daemon.owns(pod));
+    match best {
+        Some((presence, _)) => presence,
+        None if subject.daemon().is_some_and(may_be_here) => Presence::Unreadable,
+        None => Presence::Absent,
+    }
 }
 
 /// The container of `pod` that the node has been without for longest.

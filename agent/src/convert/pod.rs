@@ -52,10 +52,10 @@ pub fn pod(
     Ok(Pod { name, node: bound_to, role })
 }
 
-/// Stands in for a daemon's pod of which only the name, owner and node could be read.
+/// Stands in for a daemon's pod of which only the name, the owner and perhaps the node could be read.
 pub fn unreadable_pod(name: Name, raw: &Raw) -> Option<Pod> {
-    let node = raw.spec.as_ref()?.node_name.clone()?;
-    let owner = Arc::new(daemon_owner(&name, &raw.metadata, Some(&node))?);
+    let node = raw.spec.as_ref().and_then(|spec| spec.node_name.clone());
+    let owner = Arc::new(daemon_owner(&name, &raw.metadata, node.as_deref())?);
     let pod = DaemonPod {
         name: name.clone(),
         owner,
@@ -63,7 +63,7 @@ pub fn unreadable_pod(name: Name, raw: &Raw) -> Option<Pod> {
         health: Health::Unreadable,
         containers: None,
     };
-    Some(Pod { name, node: Some(node), role: Role::Daemon(pod) })
+    Some(Pod { name, node, role: Role::Daemon(pod) })
 }
 
 fn daemon_owner(name: &Name, metadata: &Metadata, node: Option<&str>) -> Option<Owner> {

@@ -245,6 +245,23 @@ fn verdicts_stand_still_while_their_objects_cannot_be_read() {
 }
 
 #[test]
+fn a_pod_whose_node_cannot_be_read_may_be_the_one_that_seems_missing() {
+    let mut world = healthy();
+    let pod = DaemonPod { health: Health::Unreadable, ..world.inventory.pods_on("n")[0].clone() };
+    let name = pod.name.clone();
+    world.inventory.clear(Kind::Pod);
+    world.inventory.apply(Object::Pod(Pod {
+        name: name.clone(),
+        node: None,
+        role: Role::Daemon(pod),
+    }));
+    world.after("0s");
+    assert_eq!(verdicts(&world.after("1h")), "ready");
+    world.inventory.remove_pod_anywhere(&name);
+    assert_eq!(verdicts(&world.after("0s")), "settling");
+}
+
+#[test]
 fn a_container_that_the_node_goes_on_lacking_is_a_gap_even_on_a_lost_node() {
     let mut world = healthy();
     let containers =

@@ -177,6 +177,7 @@ impl<F: Follower> Feed<F> {
             ("resourceVersion", self.version.as_deref().unwrap_or_default()),
             ("timeoutSeconds", &length.as_secs().to_string()),
         ]);
+        let asked = Instant::now();
         let mut body = self.api.open(&url, self.resource.accept()).await?;
         let (opened, mut pending, mut is_proven) = (Instant::now(), Vec::new(), false);
         loop {
@@ -215,7 +216,8 @@ impl<F: Follower> Feed<F> {
                     if opened.elapsed() >= STEADY && !self.probing {
                         self.retry.reset();
                     }
-                    let lasted = opened.elapsed();
+                    // One that ran its course was no shorter for having started late.
+                    let lasted = if asked.elapsed() >= length { length } else { opened.elapsed() };
                     ended.and_then(|_| self.closed(lasted, &pending))?;
                     sleep(pause_after(lasted, length)).await;
                     return Ok(());

@@ -137,8 +137,11 @@ impl View {
     }
 
     pub fn remove(&self, kind: ApiKind, Item { name, content, .. }: Item) {
-        let node = match content.unwrap_or_else(|unreadable| unreadable.stand_in) {
-            Some(Object::Pod(pod)) => pod.node,
+        if kind == ApiKind::Pod && content.is_err() {
+            self.inventory().remove_pod_anywhere(&name);
+        }
+        let node = match content {
+            Ok(Some(Object::Pod(pod))) => pod.node,
             _ => None,
         };
         self.remove_named(kind, &name, node.as_deref());
