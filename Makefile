@@ -56,3 +56,9 @@ test-demo:
 demo:
 	@cargo build --locked --bin nodemuster --example demo
 	@cargo run --locked --quiet --example demo -- $(if $(KEEP),--keep) $(if $(ALERTS),--alerts)
+
+bench:
+	scripts/tools control-plane bench jq
+	$(if $(NODEMUSTER_STATIC_BINARY),,scripts/image-binary)
+	cargo run --locked --example bench -- $(if $(SMALL),--small) $(ROWS) \
+	  --binary $(or $(NODEMUSTER_STATIC_BINARY),dist/$(if $(filter x86_64,$(shell uname -m)),amd64,arm64)/nodemuster)

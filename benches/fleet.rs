@@ -1,0 +1,263 @@
+//! A cluster too large for a real control plane here, stamped from objects that a real one served.
+//!
+//! In every fifty nodes, one has a taint that keeps a daemon off, and one has an unready pod.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use jiff::Timestamp;
+use nodemuster_rig::{Object, path_of};
+use serde::Serialize;
+use serde_json::ser::PrettyFormatter;
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+use crate::stage::Stage;
+use crate::workload::{self, DAEMONS, INTOLERANT, NAMESPACE, TAINT, daemon_name, node_name};
+
+/// The daemon whose pods `cluster` is told to take for agents.
+pub const AGENT: usize = 1;
+const PERIOD: usize = 50;
+
+fn is_tainted(node: usize) -> bool {
+    node % PERIOD == 10
+}
+
+fn has_unready_agent(node: usize) -> bool {
+    node % PERIOD == 20
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    /// As the API server sends it: compact, with `managedFields`.
+    Served,
+    /// As `kubectl get -o json` writes it: indented, without them.
+    Json,
+    /// As `kubectl get -o yaml` does.
+    Yaml,
+}
+
+pub struct Fleet {
+    pub nodes: usize,
+    format: Format,
+    namespace: Stamp,
+    node: Stamp,
+    tainted_node: Stamp,
+    daemon: Stamp,
+    intolerant_daemon: Stamp,
+    pod: Stamp,
+    unready_pod: Stamp,
+}
+
+/// One object of a [`Fleet`], yet to be written.
+pub struct Item<'a> {
+    stamp: &'a Stamp,
+    node: usize,
+    daemon: usize,
+}
+
+impl Fleet {
+    pub async fn new(nodes: usize, format: Format) -> Self {
+        static SPECIMENS: OnceCell<[Value; 5]> = OnceCell::const_new();
+        let specimens = SPECIMENS.get_or_init(specimens).await.clone();
+        let [namespace, node, intolerant_daemon, daemon, pod] = specimens;
+
+        let mut unready_pod = pod.clone();
+        unready_pod["status"]["containerStatuses"][0]["ready"] = false.into();
+        unready_pod["status"]["conditions"] =
+            json!([{"type": "Ready", "status": "False", "lastTransitionTime": LONG_AGO}]);
+        let stamp = |object| Stamp::new(object, format);
+        Self {
+            nodes,
+            format,
+            namespace: stamp(namespace),
+            tainted_node: stamp(Object(node.clone()).taint(TAINT).into()),
+            node: stamp(node),
+            daemon: stamp(daemon),
+            intolerant_daemon: stamp(intolerant_daemon),
+            pod: stamp(pod),
+            unready_pod: stamp(unready_pod),
+        }
+    }
+
+    /// How many places the collection has. Not all of the pods' are filled.
+    pub fn places(&self, resource: &str) -> usize {
+        match resource {
+            "namespaces" => 1,
+            "nodes" => self.nodes,
+            "daemonsets" => DAEMONS,
+            "pods" => self.nodes * DAEMONS,
+            _ => 0,
+        }
+    }
+
+    pub fn item(&self, resource: &str, place: usize) -> Option<Item<'_>> {
+        // Pods come in the order of their names, as the API lists them: by daemon, not by node.
+        let (node, daemon) = match resource {
+            "daemonsets" => (0, place),
+            _ => (place % self.nodes, place / self.nodes),
+        };
+        let stamp = match resource {
+            "namespaces" => &self.namespace,
+            "nodes" if is_tainted(node) => &self.tainted_node,
+            "nodes" => &self.node,
+            "daemonsets" if daemon == INTOLERANT => &self.intolerant_daemon,
+            "daemonsets" => &self.daemon,
+            _ if daemon == INTOLERANT && is_tainted(node) => return None,
+            _ if daemon == AGENT && has_unready_agent(node) => &self.unready_pod,
+            _ => &self.pod,
+        };
+        Some(Item {
+            stamp,
+            node,
+            daemon,
+        })
+    }
+
+    /// Writes everything as one `List`, and returns its size.
+    pub fn dump(&self, path: &Path) -> std::io::Result<u64> {
+        let (start, between, end) = match self.format {
+            Format::Yaml => ("apiVersion: v1\nitems:\n", "", "kind: List\n"),
+            _ => (
+                "{\n    \"apiVersion\": \"v1\",\n    \"items\": [\n",
+                ",\n",
+                "\n    ],\n    \"kind\": \"List\"\n}\n",
+            ),
+        };
+        let mut file = BufWriter::with_capacity(1 << 20, File::create(path)?);
+        let mut before = start;
+        for resource in ["namespaces", "nodes", "daemonsets", "pods"] {
+            for item in (0..self.places(resource)).filter_map(|place| self.item(resource, place)) {
+                file.write_all(before.as_bytes())?;
+                file.write_all(item.text().as_bytes())?;
+                before = between;
+            }
+        }
+        file.write_all(end.as_bytes())?;
+        // Else the kernel would be writing it out while it is timed.
+        let file = file.into_inner()?;
+        file.sync_all()?;
+        Ok(file.metadata()?.len())
+    }
+
+    /// Panics unless the report's findings are exactly the planted gaps.
+    pub fn verify(&self, report: &Value) {
+        let findings = report["findings"].as_array().expect("a report");
+        let found: BTreeSet<_> = findings
+            .iter()
+            .map(|it| json!([it["node"], it["name"], it["state"], it["reason"]]).to_string())
+            .collect();
+        let planted = (0..self.nodes).filter_map(|node| {
+            let (daemon, state, reason) = match node {
+                _ if is_tainted(node) => (INTOLERANT, "missing", "UntoleratedTaint"),
+                _ if has_unready_agent(node) => (AGENT, "unready", "NotReady"),
+                _ => return None,
+            };
+            Some(json!([node_name(node), daemon_name(daemon), state, reason]).to_string())
+        });
+        let planted: BTreeSet<_> = planted.collect();
+        let wrong: Vec<_> = found.symmetric_difference(&planted).take(5).collect();
+        assert!(wrong.is_empty(), "found or planted, not both: {wrong:?}");
+        assert_eq!(findings.len(), planted.len(), "a finding is repeated");
+    }
+}
+
+impl Item<'_> {
+    pub fn text(&self) -> String {
+        let (node, daemon) = (format!("{:05}", self.node), format!("{:02}", self.daemon));
+        let mut text = String::with_capacity(self.stamp.length);
+        for piece in &self.stamp.pieces {
+            text.push_str(match piece.as_str() {
+                "node" => &node,
+                "daemon" => &daemon,
+                literal => literal,
+            });
+        }
+        text
+    }
+}
+
+/// An object's text, cut at the holes `__node__` and `__daemon__`.
+struct Stamp {
+    pieces: Vec<String>,
+    length: usize,
+}
+
+impl Stamp {
+    fn new(mut object: Value, format: Format) -> Self {
+        if format != Format::Served {
+            let metadata = object["metadata"].as_object_mut().expect("an object");
+            metadata.remove("managedFields");
+        }
+        let text = match format {
+            Format::Served => object.to_string(),
+            Format::Json => format!("        {}", indented(&object).replace('\n', "\n        ")),
+            Format::Yaml => serde_saphyr::to_string(&[object]).expect("plain data"),
+        };
+        Self {
+            pieces: text.split("__").map(String::from).collect(),
+            length: text.len(),
+        }
+    }
+}
+
+fn indented(object: &Value) -> String {
+    let formatter = PrettyFormatter::with_indent(b"    ");
+    let mut writer = serde_json::Serializer::with_formatter(Vec::new(), formatter);
+    object.serialize(&mut writer).expect("plain data");
+    String::from_utf8(writer.into_inner()).expect("JSON is UTF-8")
+}
+
+/// So long that nothing is settling: a pod that the product overlooks becomes a gap.
+const LONG_AGO: &str = "2020-01-01T00:00:00Z";
+
+/// A namespace, a node, two daemons and a pod, with holes in their names and UIDs.
+async fn specimens() -> [Value; 5] {
+    const DAEMON_UID: &str = "dddddddd-0000-4000-8000-0000000000__daemon__";
+    let stage = Stage::start(1, 2).await;
+    let api = &stage.cluster.api;
+    let get = async |object: Object| Object(api.get(&path_of(object)).await);
+    let daemon = async |index| {
+        let daemon = get(workload::daemon_set(index)).await;
+        daemon.set("/metadata/uid", DAEMON_UID)
+    };
+    let mut pod = api.pods_of(&workload::daemon_id(AGENT)).await.remove(0);
+    pod["metadata"]["ownerReferences"][0]["uid"] = DAEMON_UID.into();
+    let pod = Object(pod)
+        .set("/apiVersion", "v1")
+        .set("/kind", "Pod")
+        .set("/metadata/name", "daemon-__daemon__-__node__")
+        .set(
+            "/metadata/uid",
+            "cccccccc-0000-4000-8000-00000__daemon____node__",
+        );
+    let node = get(workload::node(0)).await;
+    let objects = [
+        get(nodemuster_rig::namespace(NAMESPACE)).await,
+        node.set("/metadata/uid", "aaaaaaaa-0000-4000-8000-0000000__node__"),
+        daemon(INTOLERANT).await,
+        daemon(AGENT).await,
+        pod,
+    ];
+    objects.map(|Object(mut object)| {
+        generalise(&mut object);
+        object
+    })
+}
+
+fn generalise(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(generalise),
+        Value::Object(fields) => fields.values_mut().for_each(generalise),
+        Value::String(text) if text.parse::<Timestamp>().is_ok() => *text = LONG_AGO.into(),
+        Value::String(text) => {
+            *text = text
+                .replace(&node_name(0), "node-__node__")
+                .replace(&daemon_name(INTOLERANT), "daemon-__daemon__")
+                .replace(&daemon_name(AGENT), "daemon-__daemon__");
+        }
+        _ => {}
+    }
+}

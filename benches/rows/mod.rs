@@ -1,0 +1,15 @@
+//! The measurements. Each panics on a wrong verdict, so that a broken product cannot look cheap.
+
+pub mod agent;
+pub mod check;
+pub mod churn;
+pub mod cluster;
+pub mod latency;
+pub mod restart;
+pub mod traffic;
+
+/// "Flat" and "no more than", with room for what differs between two runs of the same thing.
+const FLAT: f64 = 1.1;
+/// The most that ten times the nodes may cost in time, and in memory.
+const TENFOLD_TIME: f64 = 12.0;
+const TENFOLD_MEMORY: f64 = 10.0;
