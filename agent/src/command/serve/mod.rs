@@ -1,21 +1,18 @@
 //! The loop that `agent` and `cluster` share: wake, judge, publish; stop on a signal.
 
-use std::{
-    cell::{Cell, RefCell},
-    collections::BTreeMap,
-    rc::Rc,
-    time::Duration,
-};
+mod judge;
+mod shared;
+
+use std::{collections::BTreeMap, rc::Rc, time::Duration};
 
 use anyhow::{Result, bail};
 use jiff::{SignedDuration, Timestamp};
-use nodemuster_core::{
-    Finding, Inventory, Muster, PodsRead, Policy, Report, Subject, assess,
-    notes::{self, Scope},
-};
+pub use judge::Judge;
+use nodemuster_core::{Inventory, Muster, PodsRead, assess, notes::Scope};
+use shared::{Live, Shared};
 use tokio::{
     signal::unix::{SignalKind, signal},
-    time::{Instant, sleep, timeout, timeout_at},
+    time::{Instant, sleep, timeout_at},
 };
 
 use crate::{
@@ -24,9 +21,8 @@ use crate::{
     pace::{Limit, secs},
     sink::{
         events::Outbox,
-        http::{self, Published, Site},
+        http::{self, Published},
         log,
-        metrics::Vitals,
     },
     source::{
         files,
@@ -37,7 +33,7 @@ use crate::{
 const PATIENCE: Duration = secs(10);
 const CONFIG_POLL: Duration = secs(2);
 const IDLE_POLL: Duration = secs(30);
-/// The longest that verdicts are held back for the sake of better advice, or of a start time.
+/// The longest that verdicts are held back for the sake of better advice.
 pub const LOOKUP_BUDGET: Duration = secs(3);
 
 /// What differs between `agent` and `cluster`.
@@ -74,105 +70,6 @@ pub trait Role {
     fn announce(&mut self, published: &Published, judge: &Judge);
 }
 
-/// The state that the endpoints read.
-pub struct Shared {
-    component: &'static str,
-    started: Timestamp,
-    pub view: Rc<View>,
-    config: RefCell<Reloader>,
-    published: RefCell<Option<Rc<Published>>>,
-    /// `None` when serving a dump.
-    live: Option<(Rc<Api>, Rc<Outbox>)>,
-    pub cgroups_readable: Cell<Option<bool>>,
-}
-
-impl Site for Shared {
-    fn published(&self) -> Result<Rc<Published>, String> {
-        self.published.borrow().clone().ok_or_else(|| self.view.waiting_for())
-    }
-
-    fn vitals(&self) -> Vitals {
-        let count = |read: fn(&Api, &Outbox) -> u64| {
-            self.live.as_ref().map_or(0, |(api, outbox)| read(api, outbox))
-        };
-        Vitals {
-            component: self.component,
-            started: self.started,
-            synced: self.view.is_synced(),
-            config_is_good: self.config.borrow().is_good,
-            unreadable_objects: self.view.unreadable(),
-            cgroups_readable: self.cgroups_readable.get(),
-            api_requests: count(|api, _| api.requests.get()),
-            api_failures: count(|api, _| api.failures.get()),
-            event_writes: count(|_, outbox| outbox.writes.get()),
-            event_failures: count(|_, outbox| outbox.failures.get()),
-        }
-    }
-}
-
-impl Shared {
-    fn publish<R: Role>(&self, role: &R, mut report: Report, now: Timestamp) -> Rc<Published> {
-        let inventory = self.view.inventory();
-        report.notes =
-            notes::on_rules(&inventory, &self.config.borrow().policy, &report, R::SCOPE, now);
-        let previous = self.published.take();
-        let is_new = |note: &&_| {
-            previous.as_ref().is_none_or(|previous| !previous.report.notes.contains(note))
-        };
-        for note in report.notes.iter().filter(is_new) {
-            tracing::warn!(rule = note.message, "a config rule does nothing");
-        }
-        if !self.view.is_synced() {
-            tracing::info!(nodes = report.nodes.len(), gaps = report.gaps().count(), "synced");
-        }
-        let published = Rc::new(Published::new(report, role.agents(&inventory)));
-        self.published.replace(Some(published.clone()));
-        self.view.set_synced(true);
-        published
-    }
-}
-
-/// The tools with which a role judges a live cluster.
-pub struct Judge {
-    pub shared: Rc<Shared>,
-    pub api: Rc<Api>,
-    pub outbox: Rc<Outbox>,
-    pub muster: Muster,
-    pub policy: Policy,
-}
-
-impl Judge {
-    /// The verdicts as they stand. `None` if the view went stale during a lookup.
-    pub fn update(&mut self) -> Option<Report> {
-        let (view, now) = (&self.shared.view, Timestamp::now());
-        view.is_current().then(|| {
-            self.muster.update(&mut view.inventory(), &self.policy, now);
-            self.muster.report(&view.inventory(), &self.policy, now)
-        })
-    }
-
-    /// Takes over whatever gaps earlier processes recorded for these findings. It gives up at the
-    /// first failure, and the start times that the objects give then stand.
-    pub async fn recall(&mut self, findings: &[&Finding]) {
-        let Self { shared, outbox, muster, .. } = self;
-        let all = async {
-            for finding in findings {
-                let name = match &finding.subject {
-                    Subject::Helper(pod) => pod.lineage(),
-                    subject => subject.name().clone(),
-                };
-                if let Some(gap) = outbox.recall(finding).await? {
-                    muster.recall(&mut shared.view.inventory(), finding.node_name(), &name, gap);
-                }
-            }
-            anyhow::Ok(())
-        };
-        if let Err(error) = timeout(PATIENCE, all).await.map_err(Into::into).flatten() {
-            tracing::warn!(%error, "cannot read earlier Events; start times come from the objects alone");
-        }
-    }
-}
-
 pub async fn serve<R: Role>(input: &Input, serving: &Serving, role: R) -> Result<()> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -180,15 +77,7 @@ pub async fn serve<R: Role>(input: &Input, serving: &Serving, role: R) -> Result
     let config = Reloader::start(input.config.as_deref())?;
     let listener = http::bind(&serving.listen).await?;
     let (view, live) = open(input, serving, &role).await?;
-    let shared = Rc::new(Shared {
-        component: R::COMPONENT,
-        started: Timestamp::now(),
-        view,
-        config: config.into(),
-        published: None.into(),
-        live,
-        cgroups_readable: None.into(),
-    });
+    let shared = Rc::new(Shared::new(R::COMPONENT, view, config, live));
     let version = env!("CARGO_PKG_VERSION");
     tracing::info!(address = %listener.local_addr()?, component = R::COMPONENT, version, "listening");
     tokio::task::spawn_local(http::serve(listener, shared.clone()));
@@ -215,7 +104,7 @@ async fn open<R: Role>(
     input: &Input,
     serving: &Serving,
     role: &R,
-) -> Result<(Rc<View>, Option<(Rc<Api>, Rc<Outbox>)>)> {
+) -> Result<(Rc<View>, Option<Live>)> {
     if !input.files.is_empty() {
         let mut inventory = files::inventory(&input.files)?;
         role.narrow(&mut inventory)?;
