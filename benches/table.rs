@@ -142,3 +142,28 @@ impl fmt::Display for Table {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_figure_misses_above_its_target_or_when_nothing_was_measured() {
+        let cases = [
+            // why, measured beside 10 with a target of half, misses
+            ("under", 4.0, false),
+            ("on the line", 5.0, false),
+            ("over", 5.1, true),
+            ("a dead meter", 0.0, true),
+            ("no reading", f64::NAN, true),
+        ];
+        for (why, measured, misses) in cases {
+            let figure = Figure::new("memory", Unit::Count, measured).beside(10.0, "baseline");
+            let without_target = Figure::new("series", Unit::Count, 1.0);
+            let mut table = Table::default();
+            table.add("row", &[figure.at_most_times(0.5), without_target]);
+            assert_eq!(table.has_miss, misses, "{why}");
+            assert_eq!(table.to_string().contains("MISSED"), misses, "{why}");
+        }
+    }
+}

@@ -46,13 +46,13 @@ pub async fn beside_jq(bench: &Bench) -> Vec<Figure> {
 pub async fn at_scale(bench: &Bench) -> Vec<Figure> {
     let [few, many] = [500, 5000].map(|nodes| bench.size(nodes));
     let mut figures = Vec::new();
-    for (source, format) in [
-        ("live", Format::Served),
-        ("JSON", Format::Json),
-        ("YAML", Format::Yaml),
+    // A run that takes many seconds evens out its own noise, and is made once.
+    for (source, format, small_runs) in [
+        ("live", Format::Served, RUNS),
+        ("JSON", Format::Json, RUNS),
+        ("YAML", Format::Yaml, 1),
     ] {
-        let small = runs(bench, few, format, RUNS).await;
-        // A long run evens out its own noise.
+        let small = runs(bench, few, format, small_runs).await;
         let large = runs(bench, many, format, 1).await;
         let compare = |name, unit, figure| {
             let what = format!("{source}, {many} nodes: {name}");

@@ -1,4 +1,4 @@
-//! `cluster` on 5,000 nodes, through its first list and a relist, beside itself on 500.
+//! `cluster` on 5,000 nodes, through its first list and three more, beside itself on 500.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,14 +14,16 @@ use crate::usage::{cpu, peak_resident, resident};
 use crate::workload::daemon_name;
 
 const MOST_MEMORY: f64 = 128.0 * MIB;
+/// More than one, to show a heap that grows with each.
+const RELISTS: usize = 3;
 
 struct Cost {
     cpu: f64,
     listed: f64,
     resident: f64,
     peak: f64,
-    resident_after_relist: f64,
-    peak_after_relist: f64,
+    resident_after_relists: f64,
+    peak_after_relists: f64,
     series: f64,
     scrape: f64,
 }
@@ -38,8 +40,8 @@ pub async fn measure(bench: &Bench) -> Vec<Figure> {
         compare("CPU until synced", Unit::Seconds, |it| it.cpu).at_most_times(TENFOLD_TIME),
         memory("peak memory until synced", |it| it.peak).at_most_times(TENFOLD_MEMORY),
         memory("resident memory", |it| it.resident).at_most(MOST_MEMORY),
-        memory("after a relist", |it| it.resident_after_relist).at_most(MOST_MEMORY),
-        memory("peak through it all", |it| it.peak_after_relist).at_most(MOST_MEMORY),
+        memory("after the relists", |it| it.resident_after_relists).at_most(MOST_MEMORY),
+        memory("peak through it all", |it| it.peak_after_relists).at_most(MOST_MEMORY),
         compare("series", Unit::Count, |it| it.series),
         compare("one scrape", Unit::Bytes, |it| it.scrape),
         compare("one full list, not gzipped", Unit::Bytes, |it| it.listed),
@@ -71,16 +73,19 @@ async fn observe(bench: &Bench, nodes: usize) -> Cost {
     let metrics = verify().await;
     let resident_at_first = resident(process);
 
-    server.forget_history();
-    synced_after(2).await;
-    verify().await;
+    for _ in 0..RELISTS {
+        let lists = server.pod_lists();
+        server.forget_history();
+        synced_after(lists + 1).await;
+        verify().await;
+    }
     Cost {
         cpu,
         listed: listed as f64,
         resident: resident_at_first,
         peak,
-        resident_after_relist: resident(process),
-        peak_after_relist: peak_resident(process),
+        resident_after_relists: resident(process),
+        peak_after_relists: peak_resident(process),
         series: metrics.samples.len() as f64,
         scrape: metrics.text.len() as f64,
     }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 use nodemuster_rig::eventually;
-use nodemuster_rig::proxy::{ANY, Verb};
+use nodemuster_rig::proxy::{ANY, Door, Verb};
 use tokio::time::sleep_until;
 
 use super::FLAT;
@@ -13,8 +13,8 @@ use crate::stage::{Agent, Stage, Taint};
 use crate::table::{Figure, Unit};
 
 const DAEMONS: usize = 2;
-/// The same at both sizes, since a longer outage means more retries.
-const OUTAGE: Duration = Duration::from_secs(10);
+/// Longer than a restart takes, and so the same at both sizes.
+const OUTAGE: Duration = Duration::from_secs(20);
 /// A fleet in step comes back all in one second.
 const MOST_IN_ONE_SECOND: f64 = 0.5;
 
@@ -69,11 +69,12 @@ async fn observe(bench: &Bench, nodes: usize) -> Cost {
     }
     let after_rollout = requests_each();
 
-    stage.cluster.kill_api_server();
+    // The proxies play a load balancer, which sends nothing to a server that is not ready. A
+    // starting server holds connections and then answers all at once, whatever their timing was.
+    let set_doors = |door| agents.iter().for_each(|agent| agent.proxy.set_door(door));
+    set_doors(Door::Reset);
     let killed = Instant::now();
-    sleep_until((killed + OUTAGE).into()).await;
     stage.cluster.restart_api_server().await;
-    let back = Instant::now();
     // Verdicts that merely stood still must not pass for right ones.
     let taint_of = |node| match node % 10 {
         0 => Taint::Present,
@@ -82,6 +83,9 @@ async fn observe(bench: &Bench, nodes: usize) -> Cost {
     for node in (0..nodes).filter(|&node| taint_of(node) == Taint::Present) {
         stage.set_taint(node, Taint::Present).await;
     }
+    sleep_until((killed + OUTAGE).into()).await;
+    set_doors(Door::Open);
+    let back = Instant::now();
     for (node, agent) in agents.iter().enumerate() {
         agent.comes_to_judge(taint_of(node)).await;
     }
@@ -89,16 +93,16 @@ async fn observe(bench: &Bench, nodes: usize) -> Cost {
         recovery: back.elapsed().as_secs_f64(),
         rollout_requests: after_rollout - at_start,
         restart_requests: requests_each() - after_rollout,
-        busiest_second: busiest_second(&agents, killed),
+        busiest_second: busiest_second(&agents, back),
     }
 }
 
-/// Of each feed's first request that the new server accepted, the most that were sent within one second.
-fn busiest_second(agents: &[Agent], killed: Instant) -> f64 {
+/// Of each feed's first watch on the new server, the largest share that falls within one second.
+fn busiest_second(agents: &[Agent], back: Instant) -> f64 {
     let mut times = Vec::new();
     for agent in agents {
         let mut feeds = agent.proxy.exchanges(Verb::Watch.any());
-        feeds.retain(|watch| watch.at > killed && watch.status == Some(200));
+        feeds.retain(|watch| watch.at > back);
         feeds.sort_by_key(|watch| (watch.resource.clone(), watch.at));
         feeds.dedup_by_key(|watch| watch.resource.clone());
         assert!(!feeds.is_empty(), "an agent never watched again");
