@@ -48,6 +48,7 @@ cluster:
   agentSelector: ""
   nodeSelector: {}
   extraArgs: []
+  # Enough for 5,000 nodes with 30 daemons each. A small cluster can ask for half.
   resources:
     requests:
       cpu: 20m
