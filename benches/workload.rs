@@ -46,6 +46,9 @@ pub fn node(index: usize) -> Object {
         .fold(rig::node(&node_name(index)), Object::label)
         .annotation("volumes.kubernetes.io/controller-managed-attach-detach=true")
         .set("/status/images", images.collect::<Value>())
+        // Spare slots, or a daemon's new pod would preempt a tenant's during churn.
+        .set("/status/capacity/pods", "250")
+        .set("/status/allocatable/pods", "250")
 }
 
 pub fn daemon_set(index: usize) -> Object {
