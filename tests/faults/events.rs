@@ -28,6 +28,8 @@ async fn trouble_with_events_touches_no_verdict_and_loses_no_warning() {
         scenario(failed_writes_are_made_good(stage, "stuck", Fault::Hang)),
         scenario(a_write_whose_answer_is_lost_makes_no_duplicate(stage)),
         scenario(a_recovery_that_is_overtaken_is_never_written(stage)),
+        scenario(an_event_that_is_due_waits_for_sync(stage)),
+        scenario(events_that_hang_at_the_start_hold_up_no_verdict(stage)),
         scenario(a_gap_that_flaps_every_second_writes_few_events(stage)),
     ])
     .await;
@@ -98,6 +100,39 @@ async fn a_recovery_that_is_overtaken_is_never_written(stage: &Stage) {
         assert_eq!(event["type"], "Warning", "the gap is open: {event}");
     }
     scene.end().await;
+}
+
+async fn an_event_that_is_due_waits_for_sync(stage: &Stage) {
+    let mut scene = stage.scene("deferred").await;
+    scene.proxies(|proxy| proxy.inject(events(), Fault::status(403)));
+    scene.move_on().await;
+    scene.judges(seconds(10), GAPS_LATER).await;
+
+    scene.proxies(|proxy| proxy.disrupt(Requests::of("pods"), Fault::status(500)));
+    scene
+        .each(async |subject| subject.loses_sync(AT_ONCE).await)
+        .await;
+    scene.proxies(|proxy| proxy.inject(events(), Fault::Delay(AT_ONCE)));
+    sleep(A_WHILE).await;
+    for subject in &scene.subjects {
+        let warning = subject.has_warned(&scene.api, NEWCOMER).await;
+        assert!(warning.is_err(), "{} wrote while unsynced", subject.name);
+    }
+    scene.recovers().await;
+}
+
+/// An agent first reads earlier Events, for the start times of its gaps.
+async fn events_that_hang_at_the_start_hold_up_no_verdict(stage: &Stage) {
+    let setting = stage.setting("no-past").await;
+    for account in &setting.accounts {
+        account.proxy.inject(events(), Fault::Hang);
+    }
+    let scene = setting.launch().await;
+    scene
+        .judges(REQUEST_DEADLINE + RECOVERY, GAPS_AT_FIRST)
+        .await;
+    scene.proxies(Proxy::heal);
+    scene.at_rest().await.end().await;
 }
 
 async fn a_gap_that_flaps_every_second_writes_few_events(stage: &Stage) {
