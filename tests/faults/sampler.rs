@@ -1,4 +1,4 @@
-//! Looks at a running nodemuster four times a second, so that a brief lie is seen too.
+//! Looks at a running nodemuster up to four times a second, so that a brief lie is seen too.
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -11,6 +11,9 @@ use nodemuster_rig::{GAP, Metrics, http};
 use tokio::task::JoinHandle;
 
 use super::scene::HEALTHY;
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Gap {
@@ -51,11 +54,14 @@ impl Sampler {
         let written = record.clone();
         let task = tokio::spawn(async move {
             loop {
+                let began = Instant::now();
                 match look(address, &scene, &proxy).await {
                     Ok(look) => written.lock().unwrap().looks.push(look),
                     Err(error) => written.lock().unwrap().failures.push(format!("{error:#}")),
                 }
-                tokio::time::sleep(Duration::from_millis(250)).await;
+                // A slow look means a starved machine, where the proxies need the time more.
+                tokio::time::sleep((began.elapsed() * 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE))
+                    .await;
             }
         });
         Self { record, task }

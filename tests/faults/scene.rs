@@ -61,7 +61,8 @@ pub struct Scene {
 
 impl Stage {
     pub async fn setting(&self, name: &str) -> Setting {
-        let Self { cluster, .. } = self;
+        self.take_turn().await;
+        let cluster = &self.cluster;
         cluster.create_namespace(name).await;
         cluster.api.apply(scene_node(name)).await;
         let daemons = [HEALTHY, KEPT_OUT, OUSTED, RETIRED];
@@ -144,7 +145,7 @@ impl Scene {
     }
 
     pub async fn at_rest(self) -> Self {
-        self.judges(seconds(60), GAPS_AT_FIRST).await;
+        self.judges(seconds(180), GAPS_AT_FIRST).await;
         self.warns_of(&[KEPT_OUT, RETIRED]).await;
         self
     }

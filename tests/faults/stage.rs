@@ -6,12 +6,17 @@ use std::panic::AssertUnwindSafe;
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, join_all};
 use nodemuster_rig::*;
+use tokio::sync::Mutex;
+use tokio::time::sleep;
+
+use super::bounds::seconds;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_nodemuster");
 
 pub struct Stage {
     pub kubelet: Kubelet,
     pub cluster: ControlPlane,
+    turn: Mutex<()>,
 }
 
 impl Stage {
@@ -30,7 +35,14 @@ impl Stage {
         Self {
             kubelet: Kubelet::start(&cluster),
             cluster,
+            turn: Mutex::default(),
         }
+    }
+
+    /// Spaces the scenes out: on a loaded machine, all their TLS handshakes at once would time out.
+    pub async fn take_turn(&self) {
+        let _turn = self.turn.lock().await;
+        sleep(seconds(3)).await;
     }
 }
 

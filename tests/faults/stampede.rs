@@ -19,7 +19,9 @@ const AGENTS: usize = 6;
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs a control plane; run make test"]
 async fn a_taint_on_every_node_shows_whole_in_metrics_and_slowly_in_events() {
-    let Stage { cluster, kubelet } = &Stage::start().await;
+    let Stage {
+        cluster, kubelet, ..
+    } = &Stage::start().await;
     let api = &cluster.api;
     let nodes: Vec<_> = (0..NODES).map(|index| format!("node-{index}")).collect();
     let daemons: Vec<_> = (0..DAEMONS)
