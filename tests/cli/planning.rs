@@ -130,6 +130,18 @@ fn a_baseline_makes_every_case_clean_and_names_no_node() {
 }
 
 #[test]
+fn a_baseline_says_what_it_could_not_cover_yet() {
+    let run = Folder::with_dump(dump("scale-up")).run("baseline -f dump --at 2026-06-01T12:00:00Z");
+    run.prints(
+        0,
+        &[
+            "# Still settling, so not covered: 4 verdicts.",
+            "ignore: []",
+        ],
+    );
+}
+
+#[test]
 fn a_baseline_keeps_the_config_that_it_started_from() {
     let config = "settle: 90s\nrequire: [{daemonset: a/b, nodes: '!x'}]\nignore: [{daemonset: a/b, because: 'no'}]";
     let folder = Folder::with_dump(list(&[gpu_node("n"), logs()])).with("config", config);

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use nodemuster_core::{
     Cause, Inventory, Note, NoteKind, Policy, Report, Subject,
     advice::Kubectl,
-    assess, baseline, explain,
+    assess, explain,
     notes::{self, Scope},
     words::some_of,
 };
@@ -158,6 +158,6 @@ pub async fn explain(input: &Input, Explain { daemon, node }: &Explain) -> Resul
 
 pub async fn baseline(input: &Input) -> Result<Outcome> {
     let Survey { config, report, now, .. } = Survey::take(input).await?;
-    let text = sink::baseline::render(config, &baseline::drafts(&report), now)?;
+    let text = sink::baseline::render(config, &report, now)?;
     print(|out| out.write_all(text.as_bytes())).map(|()| Outcome::Clean)
 }

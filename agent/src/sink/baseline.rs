@@ -3,8 +3,8 @@
 use anyhow::Result;
 use jiff::Timestamp;
 use nodemuster_core::{
-    Selector, Subject,
-    baseline::Draft,
+    Report, Selector, State, Subject,
+    baseline::{Draft, drafts},
     words::{count, join, printable, some_of},
 };
 use serde::Serialize;
@@ -16,10 +16,17 @@ const HEADER: &str = "\
 # and say under `because` why the others are acceptable.
 ";
 
-/// `existing`, with a rule added for each draft.
-pub fn render(mut existing: Config, drafts: &[Draft], now: Timestamp) -> Result<String> {
+/// `existing`, with rules added for the gaps in `report`.
+pub fn render(mut existing: Config, report: &Report, now: Timestamp) -> Result<String> {
     let kept = existing.ignore.take().unwrap_or_default();
-    let mut text = HEADER.to_owned();
+    let (drafts, mut text) = (drafts(report), HEADER.to_owned());
+    let settling = report.findings().filter(|finding| finding.state == State::Settling).count();
+    if settling > 0 {
+        text.push_str(&format!(
+            "# Still settling, so not covered: {}.\n",
+            count(settling, "verdict")
+        ));
+    }
     text.push_str(
         Some(yaml(&existing, "")?)
             .filter(|rest| rest.trim() != "{}")
@@ -30,7 +37,7 @@ pub fn render(mut existing: Config, drafts: &[Draft], now: Timestamp) -> Result<
     for rule in &kept {
         text.push_str(&yaml(&vec![rule], "  ")?);
     }
-    for draft in drafts {
+    for draft in &drafts {
         text.push_str(&format!("  # {}\n", printable(&comment(draft))));
         text.push_str(&yaml(&vec![rule(draft, now)?], "  ")?);
     }

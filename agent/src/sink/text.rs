@@ -112,7 +112,8 @@ impl Text<'_> {
                 self.field("why", group.message())?;
             }
             for hint in advice::hints(finding) {
-                if said.insert((finding.name(), hint.clone())) {
+                let about = Some(finding.name()).filter(|_| hint != advice::GENERAL_HINT);
+                if said.insert((about, hint.clone())) {
                     self.field("hint", hint)?;
                 }
             }
@@ -123,7 +124,7 @@ impl Text<'_> {
             let fixes: BTreeSet<_> =
                 group.findings().iter().filter_map(|gap| self.kubectl.fix(gap)).collect();
             for fix in fixes.iter().take(NODES_NAMED) {
-                let is_new = said.insert((finding.name(), fix.clone()));
+                let is_new = said.insert((None, fix.clone()));
                 self.field("fix", if is_new { fix } else { "the same as above" })?;
             }
             if fixes.len() > NODES_NAMED {

@@ -5,6 +5,10 @@ use crate::{Cause, Comparison, Finding, Reason, State, Taint, Toleration};
 const MASTER: &str = "node-role.kubernetes.io/master";
 const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 
+/// The one hint that is the same for every daemon.
+pub const GENERAL_HINT: &str =
+    "A daemon that should run on every node can tolerate everything, with operator: Exists.";
+
 /// Sentences that help to judge a gap, the most telling first.
 pub fn hints(finding: &Finding) -> Vec<String> {
     let Some(trouble) = finding.trouble.as_deref().filter(|_| finding.is_gap()) else {
@@ -36,15 +40,14 @@ pub fn hints(finding: &Finding) -> Vec<String> {
     let (running, all) = trouble.peers;
     if finding.state == State::Missing && running >= 2 && running * 2 > all {
         let node = finding.node_name().unwrap_or_default();
-        hints.push(format!(
-            "It is the odd one out: {running} of {all} platform daemons run on {node}."
-        ));
+        let lead = if all - running <= (all / 4).max(1) { "It is the odd one out: " } else { "" };
+        hints.push(format!("{lead}{running} of {all} platform daemons run on {node}."));
     }
     if trouble.cause.reason() == Reason::UntoleratedTaint {
         if let Some(source) = super::source(daemon) {
             hints.push(format!("A patch would be undone: make the change in {source}."));
         }
-        hints.push("A daemon that should run on every node can tolerate everything, with operator: Exists.".into());
+        hints.push(GENERAL_HINT.into());
     }
     hints
 }

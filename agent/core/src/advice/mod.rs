@@ -6,7 +6,7 @@ mod hint;
 
 pub use command::Kubectl;
 pub use group::{Group, group};
-pub use hint::hints;
+pub use hint::{GENERAL_HINT, hints};
 
 use crate::{
     Cause, DaemonSet, Effect, Finding, Manager, Obstacle, Reason, State, Stranding, Subject,

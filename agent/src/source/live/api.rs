@@ -129,7 +129,18 @@ impl Api {
     }
 
     pub async fn get(&self, path: &str, accept: &str) -> Result<Vec<u8>, ApiError> {
-        self.collect(self.open(path, accept).await?).await
+        self.get_into(vec![], path, accept).await
+    }
+
+    /// The same, into a buffer that has served before. A new one for each page of a long list
+    /// would leave holes in the heap, between the records that are kept.
+    pub async fn get_into(
+        &self,
+        buffer: Vec<u8>,
+        path: &str,
+        accept: &str,
+    ) -> Result<Vec<u8>, ApiError> {
+        self.collect(self.open(path, accept).await?, buffer).await
     }
 
     /// The same, with `None` for an object that does not exist.
@@ -150,7 +161,7 @@ impl Api {
         let request =
             Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, content);
         let answer = self.start(request, body.to_string().into_bytes()).await?;
-        self.collect(answer).await.map(drop)
+        self.collect(answer, vec![]).await.map(drop)
     }
 
     async fn start(
@@ -191,7 +202,7 @@ impl Api {
             .headers
             .get(header::RETRY_AFTER)
             .and_then(|value| value.to_str().ok()?.parse().ok());
-        let body = self.collect(body).await.unwrap_or_default();
+        let body = self.collect(body, vec![]).await.unwrap_or_default();
         Err(ApiError::from_status(Some(head.status.as_u16()), &body, retry_after.map(secs)))
     }
 
@@ -206,8 +217,9 @@ impl Api {
         }
     }
 
-    async fn collect(&self, mut body: Body) -> Result<Vec<u8>, ApiError> {
-        let (started, mut bytes) = (Instant::now(), vec![]);
+    async fn collect(&self, mut body: Body, mut bytes: Vec<u8>) -> Result<Vec<u8>, ApiError> {
+        let started = Instant::now();
+        bytes.clear();
         while let Some(chunk) = next_chunk(&mut body, self.patience).await? {
             bytes.extend_from_slice(&chunk);
             if bytes.len() > MOST_BYTES || started.elapsed() > LONGEST_BODY {

@@ -152,8 +152,9 @@ impl Resource {
             }
             None => self.url(&[("resourceVersion", "0")]),
         };
+        let mut body = vec![];
         loop {
-            let body = api.get(&url, &accept).await?;
+            body = api.get_into(body, &url, &accept).await?;
             let Page { metadata, items } = serde_json::from_slice(&body)?;
             take(items.into_iter().flatten().map(|item| self.read(item)).collect());
             match metadata.more.filter(|token| !token.is_empty()) {
