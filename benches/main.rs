@@ -16,6 +16,7 @@ use std::time::Instant;
 use clap::{Parser, ValueEnum};
 use futures_util::FutureExt;
 
+use crate::fleet::Format;
 use crate::table::{Figure, Table};
 
 #[derive(Parser)]
@@ -40,8 +41,12 @@ enum Row {
     Traffic,
     /// `check -f`, beside `jq empty`
     Dump,
-    /// `check` at 500 and 5,000 nodes: live, from JSON and from YAML
-    Check,
+    /// `check` at 500 and 5,000 nodes, from an API server
+    Live,
+    /// The same from a JSON dump
+    Json,
+    /// The same from a YAML dump
+    Yaml,
     /// `cluster` at 500 and 5,000 nodes
     Cluster,
     /// 20 and 200 agents through a rollout and an API server restart
@@ -62,7 +67,9 @@ impl Bench {
             Row::Latency => rows::latency::measure(self).await,
             Row::Traffic => rows::traffic::measure(self).await,
             Row::Dump => rows::check::beside_jq(self).await,
-            Row::Check => rows::check::at_scale(self).await,
+            Row::Live => rows::check::at_scale(self, Format::Served).await,
+            Row::Json => rows::check::at_scale(self, Format::Json).await,
+            Row::Yaml => rows::check::at_scale(self, Format::Yaml).await,
             Row::Cluster => rows::cluster::measure(self).await,
             Row::Restart => rows::restart::measure(self).await,
             Row::Churn => rows::churn::measure(self).await,

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use http_body_util::BodyExt;
 use hyper::Request;
-use nodemuster_rig::proxy::Proxy;
+use nodemuster_rig::proxy::{Proxy, Requests};
 use nodemuster_rig::{
     ControlPlane, GAP, Kubelet, Nodemuster, eventually, eventually_within, project_root,
 };
@@ -83,13 +83,15 @@ impl Stage {
         }
     }
 
-    /// Restarts the last daemon, one node at a time.
-    pub async fn roll(&self) {
+    /// Restarts the last daemon, one node at a time, and returns when that began.
+    pub async fn roll(&self) -> Instant {
+        let start = Instant::now();
         let daemon = self.daemons - 1;
         let metadata = json!({"annotations": {"kubectl.kubernetes.io/restartedAt": "now"}});
         let patch = json!({"spec": {"template": {"metadata": metadata}}});
         self.cluster.api.patch(&path_of(daemon), patch).await;
         self.rolled_out(daemon).await;
+        start
     }
 
     async fn rolled_out(&self, daemon: usize) {
@@ -185,6 +187,18 @@ impl Agent {
         let expected = (taint == Taint::Present).then_some(expected);
         ensure!(found == expected.as_slice(), "its gaps are {found:?}");
         Ok(())
+    }
+
+    /// It looks at a changed DaemonSet after a random pause, which a short rollout may not outlast.
+    /// Where that request fails, it lists them all instead.
+    pub async fn comes_to_fetch_daemons(&self, since: Instant) {
+        eventually("the agent to fetch the new template", async || {
+            let fetches = self.proxy.exchanges(Requests::of("daemonsets"));
+            fetches
+                .iter()
+                .any(|it| it.at > since && it.status == Some(200) && it.ended.is_some())
+        })
+        .await;
     }
 
     pub async fn comes_to_judge(&self, taint: Taint) {

@@ -43,28 +43,21 @@ pub async fn beside_jq(bench: &Bench) -> Vec<Figure> {
     ]
 }
 
-pub async fn at_scale(bench: &Bench) -> Vec<Figure> {
+pub async fn at_scale(bench: &Bench, format: Format) -> Vec<Figure> {
     let [few, many] = [500, 5000].map(|nodes| bench.size(nodes));
-    let mut figures = Vec::new();
     // A run that takes many seconds evens out its own noise, and is made once.
-    for (source, format, small_runs) in [
-        ("live", Format::Served, RUNS),
-        ("JSON", Format::Json, RUNS),
-        ("YAML", Format::Yaml, 1),
-    ] {
-        let small = runs(bench, few, format, small_runs).await;
-        let large = runs(bench, many, format, 1).await;
-        let compare = |name, unit, figure| {
-            let what = format!("{source}, {many} nodes: {name}");
-            Figure::new(what, unit, median_of(&large, figure))
-                .beside(median_of(&small, figure), format!("{few} nodes"))
-        };
-        figures.extend([
-            compare("CPU", Unit::Seconds, |run| run.cpu).at_most_times(TENFOLD_TIME),
-            compare("peak memory", Unit::Memory, |run| run.peak).at_most_times(TENFOLD_MEMORY),
-        ]);
-    }
-    figures
+    let small_runs = if format == Format::Yaml { 1 } else { RUNS };
+    let small = runs(bench, few, format, small_runs).await;
+    let large = runs(bench, many, format, 1).await;
+    let compare = |name, unit, figure| {
+        let what = format!("`check`, {many} nodes: {name}");
+        Figure::new(what, unit, median_of(&large, figure))
+            .beside(median_of(&small, figure), format!("{few} nodes"))
+    };
+    vec![
+        compare("CPU", Unit::Seconds, |run| run.cpu).at_most_times(TENFOLD_TIME),
+        compare("peak memory", Unit::Memory, |run| run.peak).at_most_times(TENFOLD_MEMORY),
+    ]
 }
 
 async fn runs(bench: &Bench, nodes: usize, format: Format, count: usize) -> Vec<Run> {

@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
-use nodemuster_rig::eventually;
 use nodemuster_rig::proxy::{ANY, Door, Verb};
 use tokio::time::sleep_until;
 
@@ -59,12 +58,9 @@ async fn observe(bench: &Bench, nodes: usize) -> Cost {
     };
 
     let at_start = requests_each();
-    stage.roll().await;
+    let rolled = stage.roll().await;
     for agent in &agents {
-        eventually("the agent to fetch the new template", async || {
-            !agent.proxy.exchanges(Verb::Get.of("daemonsets")).is_empty()
-        })
-        .await;
+        agent.comes_to_fetch_daemons(rolled).await;
         agent.comes_to_judge(Taint::Absent).await;
     }
     let after_rollout = requests_each();

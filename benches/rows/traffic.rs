@@ -1,7 +1,6 @@
 //! What one agent is sent while the other nodes join and then roll, beside a watch on DaemonSets.
 
-use nodemuster_rig::eventually;
-use nodemuster_rig::proxy::{ANY, Requests, Verb};
+use nodemuster_rig::proxy::{ANY, Requests};
 
 use super::FLAT;
 use crate::Bench;
@@ -51,13 +50,8 @@ async fn observe(bench: &Bench, nodes: usize) -> Bytes {
     let watch = stage.watch("/apis/apps/v1/daemonsets", "").await;
 
     stage.grow_to(nodes).await;
-    stage.roll().await;
-    // It looks at a changed DaemonSet after a random pause, which a short rollout may not outlast.
-    eventually("the agent to fetch the new template", async || {
-        let fetches = agent.proxy.exchanges(Verb::Get.of("daemonsets"));
-        fetches.iter().any(|fetch| fetch.ended.is_some())
-    })
-    .await;
+    let rolled = stage.roll().await;
+    agent.comes_to_fetch_daemons(rolled).await;
     agent.comes_to_judge(Taint::Absent).await;
 
     let after = sent();
