@@ -59,3 +59,24 @@ fn under_a_plugins_name_it_calls_itself_kubectl_nodemuster() {
         .prints(0, &["Usage: kubectl nodemuster check"]);
     Run::of(folder.command(&plugin).args(["-f", "dump", "check"])).prints(1, &["iptables-alerter"]);
 }
+
+#[test]
+fn the_readme_shows_what_its_first_command_really_prints() {
+    let (_, transcript) = include_str!("../../README.md")
+        .split_once("```console\n$ nodemuster ")
+        .unwrap();
+    let (line, shown) = transcript
+        .split_once("```")
+        .unwrap()
+        .0
+        .split_once('\n')
+        .unwrap();
+    let folder = Folder::new();
+    let run = Run::of(
+        folder
+            .command(BINARY)
+            .current_dir(env!("CARGO_MANIFEST_DIR"))
+            .args(line.split(' ')),
+    );
+    assert_eq!(run.out, shown);
+}
