@@ -109,11 +109,7 @@ impl Fleet {
             _ if daemon == AGENT && has_unready_agent(node) => &self.unready_pod,
             _ => &self.pod,
         };
-        Some(Item {
-            stamp,
-            node,
-            daemon,
-        })
+        Some(Item { stamp, node, daemon })
     }
 
     /// Writes everything as one `List`, and returns its size.
@@ -196,10 +192,7 @@ impl Stamp {
             Format::Json => format!("        {}", indented(&object).replace('\n', "\n        ")),
             Format::Yaml => serde_saphyr::to_string(&[object]).expect("plain data"),
         };
-        Self {
-            pieces: text.split("__").map(String::from).collect(),
-            length: text.len(),
-        }
+        Self { pieces: text.split("__").map(String::from).collect(), length: text.len() }
     }
 }
 
@@ -229,10 +222,7 @@ async fn specimens() -> [Value; 5] {
         .set("/apiVersion", "v1")
         .set("/kind", "Pod")
         .set("/metadata/name", "daemon-__daemon__-__node__")
-        .set(
-            "/metadata/uid",
-            "cccccccc-0000-4000-8000-00000__daemon____node__",
-        );
+        .set("/metadata/uid", "cccccccc-0000-4000-8000-00000__daemon____node__");
     let node = get(workload::node(0)).await;
     let objects = [
         get(nodemuster_rig::namespace(NAMESPACE)).await,

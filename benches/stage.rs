@@ -38,11 +38,7 @@ impl Stage {
     /// Every daemon ready on every node.
     pub async fn start(nodes: usize, daemons: usize) -> Self {
         let cluster = ControlPlane::start().await;
-        for file in [
-            "namespace",
-            "manifests/agent-rbac",
-            "manifests/cluster-rbac",
-        ] {
+        for file in ["namespace", "manifests/agent-rbac", "manifests/cluster-rbac"] {
             let path = project_root().join(format!("deploy/{file}.yaml"));
             let path = path.to_string_lossy();
             cluster.kubectl(&["apply", "--filename", &path]).await;
@@ -109,9 +105,7 @@ impl Stage {
     /// Once it has synced, and finds every daemon ready.
     pub async fn agent(&self, bench: &Bench, node: usize) -> Agent {
         let proxy = Proxy::start(&self.cluster);
-        let kubeconfig = self
-            .cluster
-            .kubeconfig_for(&self.agent_token, proxy.address());
+        let kubeconfig = self.cluster.kubeconfig_for(&self.agent_token, proxy.address());
         let agent = Agent {
             product: Nodemuster::agent(&bench.binary, &kubeconfig, &node_name(node), &[]).await,
             proxy,
@@ -171,10 +165,7 @@ impl Agent {
     /// Every daemon is ready, and under the taint the intolerant one alone is at risk.
     pub async fn judges(&self, taint: Taint) -> Result<()> {
         let metrics = self.product.metrics().await;
-        ensure!(
-            metrics.value("nodemuster_synced", &[]) == Some(1.0),
-            "it is not synced"
-        );
+        ensure!(metrics.value("nodemuster_synced", &[]) == Some(1.0), "it is not synced");
         let ready: f64 = metrics.select(READY, &[]).iter().map(|it| it.value).sum();
         ensure!(ready == self.daemons as f64, "{ready} daemons are ready");
         let gaps = metrics.select(GAP, &[]);
@@ -194,9 +185,7 @@ impl Agent {
     pub async fn comes_to_fetch_daemons(&self, since: Instant) {
         eventually("the agent to fetch the new template", async || {
             let fetches = self.proxy.exchanges(Requests::of("daemonsets"));
-            fetches
-                .iter()
-                .any(|it| it.at > since && it.status == Some(200) && it.ended.is_some())
+            fetches.iter().any(|it| it.at > since && it.status == Some(200) && it.ended.is_some())
         })
         .await;
     }

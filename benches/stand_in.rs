@@ -116,14 +116,10 @@ impl Server {
                 let page = self.page(resource, number("continue"), number("limit"));
                 (StatusCode::OK, whole(page))
             }
-            _ => (
-                StatusCode::NOT_FOUND,
-                whole(failure(404, "NotFound").to_string()),
-            ),
+            _ => (StatusCode::NOT_FOUND, whole(failure(404, "NotFound").to_string())),
         };
-        let response = Response::builder()
-            .status(status)
-            .header("content-type", "application/json");
+        let response =
+            Response::builder().status(status).header("content-type", "application/json");
         Ok(response.body(body).expect("a valid head"))
     }
 
@@ -147,10 +143,7 @@ impl Server {
             let mut version = version?;
             let expiry = version.wait_for(|version| *version > from);
             let (event, next) = if timeout(BOOKMARK_INTERVAL, expiry).await.is_ok() {
-                (
-                    json!({"type": "ERROR", "object": failure(410, "Expired")}),
-                    None,
-                )
+                (json!({"type": "ERROR", "object": failure(410, "Expired")}), None)
             } else {
                 let object = json!({"metadata": {"resourceVersion": from.to_string()}});
                 (json!({"type": "BOOKMARK", "object": object}), Some(version))

@@ -40,13 +40,7 @@ pub struct Figure {
 
 impl Figure {
     pub fn new(what: impl Into<String>, unit: Unit, measured: f64) -> Self {
-        Self {
-            what: what.into(),
-            unit,
-            measured,
-            baseline: None,
-            target: None,
-        }
+        Self { what: what.into(), unit, measured, baseline: None, target: None }
     }
 
     pub fn beside(mut self, baseline: f64, name: impl Into<String>) -> Self {
@@ -78,9 +72,7 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     values[values.len() / 2]
 }
 
-const HEADINGS: [&str; 7] = [
-    "row", "figure", "measured", "baseline", "ratio", "target", "result",
-];
+const HEADINGS: [&str; 7] = ["row", "figure", "measured", "baseline", "ratio", "target", "result"];
 
 #[derive(Default)]
 pub struct Table {
@@ -93,10 +85,9 @@ impl Table {
         for figure in figures {
             let Figure { unit, measured, .. } = figure;
             let (baseline, ratio) = match &figure.baseline {
-                Some((value, name)) => (
-                    format!("{} ({name})", unit.show(*value)),
-                    format!("{:.3}×", measured / value),
-                ),
+                Some((value, name)) => {
+                    (format!("{} ({name})", unit.show(*value)), format!("{:.3}×", measured / value))
+                }
                 None => Default::default(),
             };
             let target = figure.target.as_ref().map(|(words, _)| words.clone());

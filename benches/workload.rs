@@ -90,9 +90,7 @@ fn fleshed_out(object: Object) -> Object {
             "readinessProbe": probe,
         })
     });
-    object
-        .pod_spec("containers", containers.to_vec())
-        .pod_spec("volumes", volumes.to_vec())
+    object.pod_spec("containers", containers.to_vec()).pod_spec("volumes", volumes.to_vec())
 }
 
 /// Random, so that lists do not compress better than real ones.

@@ -19,10 +19,7 @@ pub async fn tell(cause: &anyhow::Error, binary: &Path, flags: &Flags) {
     );
     let nodemuster = |arguments: &[&str]| {
         let mut command = Command::new(binary);
-        command
-            .current_dir(project_root())
-            .args(arguments)
-            .args(["-f", DUMP]);
+        command.current_dir(project_root()).args(arguments).args(["-f", DUMP]);
         command
     };
 

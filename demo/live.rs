@@ -29,11 +29,7 @@ pub async fn tell(cluster: ControlPlane, binary: &Path, flags: &Flags) {
     let scene = Scene::set(cluster, binary, flags).await;
     scene.what_kubernetes_sees().await;
     scene.what_nodemuster_sees().await;
-    let monitoring = if flags.alerts {
-        Some(scene.the_page().await)
-    } else {
-        None
-    };
+    let monitoring = if flags.alerts { Some(scene.the_page().await) } else { None };
     scene.what_no_node_sees().await;
     if flags.keep {
         return scene.hand_over(monitoring.as_ref()).await;
@@ -46,55 +42,36 @@ pub async fn tell(cluster: ControlPlane, binary: &Path, flags: &Flags) {
 
 impl<'a> Scene<'a> {
     async fn set(cluster: ControlPlane, binary: &'a Path, flags: &Flags) -> Self {
-        say(
-            "Installing deploy/, and running an agent for each of three nodes under its RBAC.\n\
-             The kubelets are played: they report pods as ready, and run nothing.",
-        );
+        say("Installing deploy/, and running an agent for each of three nodes under its RBAC.\n\
+             The kubelets are played: they report pods as ready, and run nothing.");
         let _kubelet = Kubelet::start(&cluster);
         let role = |name, role| node(name).label(&format!("node-role.kubernetes.io/{role}"));
         let objects = [
             role("master-1", "master").taint(MASTER),
             role("worker-1", "worker"),
             role("infra-1", "infra").taint("node-role.kubernetes.io/infra:NoSchedule"),
-            daemon_set("kube-system/kube-proxy")
-                .critical()
-                .tolerating(""),
+            daemon_set("kube-system/kube-proxy").critical().tolerating(""),
             daemon_set(DAEMON).tolerating(MASTER),
         ];
         cluster.api.apply_all(objects).await;
         let accounts = cluster.install().await;
-        for (daemon, pods) in [
-            (DAEMON, 2),
-            ("kube-system/kube-proxy", 3),
-            ("nodemuster/nodemuster-agent", 3),
-        ] {
+        for (daemon, pods) in
+            [(DAEMON, 2), ("kube-system/kube-proxy", 3), ("nodemuster/nodemuster-agent", 3)]
+        {
             cluster.api.rolled_out(daemon, pods).await;
         }
 
         // A helper would otherwise get a minute to find a node.
         let config = format!("settle: 5s\n{}", if flags.alerts { REQUIRE } else { "" });
-        let config = cluster
-            .scratch()
-            .write("nodemuster.yaml", config)
-            .display()
-            .to_string();
+        let config = cluster.scratch().write("nodemuster.yaml", config).display().to_string();
         let config = ["--config", &config];
         let mut agents = BTreeMap::new();
         for name in NODES {
-            agents.insert(
-                name,
-                Nodemuster::agent(binary, &accounts.agent, name, &config).await,
-            );
+            agents.insert(name, Nodemuster::agent(binary, &accounts.agent, name, &config).await);
         }
         let overseer = Nodemuster::cluster(binary, &accounts.cluster, &config).await;
         let bin = binary.parent().expect("a file is in a folder");
-        Self {
-            agents,
-            overseer,
-            _kubelet,
-            cluster,
-            bin,
-        }
+        Self { agents, overseer, _kubelet, cluster, bin }
     }
 
     async fn what_kubernetes_sees(&self) {
@@ -105,10 +82,8 @@ impl<'a> Scene<'a> {
         )
         .await;
         self.show(SHOW_DAEMON, 0).await;
-        say(
-            "Two of two: all green. But there are three nodes. The DaemonSet tolerates only the\n\
-             master's taint, so infra-1 has dropped out of both counts, and no Event says so.",
-        );
+        say("Two of two: all green. But there are three nodes. The DaemonSet tolerates only the\n\
+             master's taint, so infra-1 has dropped out of both counts, and no Event says so.");
     }
 
     async fn what_nodemuster_sees(&self) {
@@ -127,11 +102,7 @@ impl<'a> Scene<'a> {
              A daemon that a node never had is a ticket. This one pages, since the config requires it.",
         );
         quote("nodemuster.yaml", REQUIRE);
-        let targets = self
-            .agents
-            .values()
-            .chain([&self.overseer])
-            .map(|source| source.address);
+        let targets = self.agents.values().chain([&self.overseer]).map(|source| source.address);
         let monitoring = Monitoring::start(Targets::Static(targets.collect())).await;
         quote_page(&monitoring, "firing").await;
         monitoring
@@ -153,11 +124,7 @@ impl<'a> Scene<'a> {
             .apply(job("kube-system/unpack").selecting("node-role.kubernetes.io/infra"))
             .await;
         self.event("HelperUnplaceable").await;
-        self.show(
-            "kubectl -n kube-system events --for job/unpack --types Warning",
-            0,
-        )
-        .await;
+        self.show("kubectl -n kube-system events --for job/unpack --types Warning", 0).await;
         quote_metrics(&self.overseer, "nodemuster_helper_").await;
     }
 
@@ -165,12 +132,8 @@ impl<'a> Scene<'a> {
         heading("The fix");
         say("Each finding carries a command that closes it.");
         let report = self.overseer.report().await;
-        for finding in report["findings"]
-            .as_array()
-            .expect("a report has findings")
-        {
-            self.show(finding["fix"].as_str().expect("a taint has a fix"), 0)
-                .await;
+        for finding in report["findings"].as_array().expect("a report has findings") {
+            self.show(finding["fix"].as_str().expect("a taint has a fix"), 0).await;
         }
         self.cluster.api.rolled_out(DAEMON, NODES.len()).await;
         self.event("DaemonRecovered").await;
@@ -184,39 +147,20 @@ impl<'a> Scene<'a> {
         heading("Your turn");
         let commands = [
             format!("export KUBECONFIG='{}'", self.cluster.kubeconfig.display()),
-            format!(
-                "export PATH='{}:{}':$PATH",
-                self.bin.display(),
-                tools_bin().display()
-            ),
+            format!("export PATH='{}:{}':$PATH", self.bin.display(), tools_bin().display()),
             format!("nodemuster explain {DAEMON} --node infra-1"),
             "nodemuster what-if --taint pool=gpu:NoExecute --nodes node-role.kubernetes.io/worker"
                 .to_owned(),
             "nodemuster baseline".to_owned(),
         ];
-        quote(
-            "The faults are still there. In another terminal:",
-            &commands.join("\n"),
-        );
+        quote("The faults are still there. In another terminal:", &commands.join("\n"));
 
-        let agents = self
-            .agents
-            .iter()
-            .map(|(node, agent)| (*node, agent.address, "/metrics"));
-        let mut servers: Vec<_> = agents
-            .chain([("cluster", self.overseer.address, "/report")])
-            .collect();
+        let agents = self.agents.iter().map(|(node, agent)| (*node, agent.address, "/metrics"));
+        let mut servers: Vec<_> =
+            agents.chain([("cluster", self.overseer.address, "/report")]).collect();
         if let Some(monitoring) = monitoring {
-            servers.push((
-                "Prometheus",
-                monitoring.prometheus.address(),
-                "/api/v1/alerts",
-            ));
-            servers.push((
-                "Alertmanager",
-                monitoring.alertmanager.address(),
-                "/api/v2/alerts",
-            ));
+            servers.push(("Prometheus", monitoring.prometheus.address(), "/api/v1/alerts"));
+            servers.push(("Alertmanager", monitoring.alertmanager.address(), "/api/v2/alerts"));
         }
         let lines = servers
             .iter()
@@ -227,37 +171,26 @@ impl<'a> Scene<'a> {
 
     async fn show(&self, command: &str, exit_code: i32) {
         let script = format!("PATH=$1:$PATH; {command}");
-        let output = self
-            .cluster
-            .run("sh", &["-c", &script, "sh", &self.bin.to_string_lossy()])
-            .await;
+        let output =
+            self.cluster.run("sh", &["-c", &script, "sh", &self.bin.to_string_lossy()]).await;
         quote(&format!("$ {command}"), &output.exits(exit_code).stdout);
     }
 
     async fn event(&self, reason: &str) {
-        eventually(reason, async || {
-            !self.cluster.api.events(reason).await.is_empty()
-        })
-        .await;
+        eventually(reason, async || !self.cluster.api.events(reason).await.is_empty()).await;
     }
 }
 
 async fn quote_page(monitoring: &Monitoring, status: &str) {
     for alert in monitoring.alertmanager.page(status).await.alerts {
-        let title = format!(
-            "To the pager: [{}] {}",
-            status.to_uppercase(),
-            alert.label("alertname")
-        );
+        let title =
+            format!("To the pager: [{}] {}", status.to_uppercase(), alert.label("alertname"));
         let fields: &[_] = if status == "firing" {
             &["summary", "description", "runbook_url"]
         } else {
             &["summary"]
         };
-        let lines: Vec<_> = fields
-            .iter()
-            .map(|field| alert.annotation(field).trim())
-            .collect();
+        let lines: Vec<_> = fields.iter().map(|field| alert.annotation(field).trim()).collect();
         quote(&title, &lines.join("\n"));
     }
 }

@@ -38,27 +38,15 @@ async fn main() -> Result<()> {
 
 /// Cargo puts examples one folder below the binary.
 fn binary() -> Result<PathBuf> {
-    let examples = std::env::current_exe()?
-        .parent()
-        .map(Path::to_owned)
-        .unwrap_or_default();
+    let examples = std::env::current_exe()?.parent().map(Path::to_owned).unwrap_or_default();
     let binary = examples.with_file_name("nodemuster");
-    ensure!(
-        binary.exists(),
-        "{} is not built; run make demo",
-        binary.display()
-    );
+    ensure!(binary.exists(), "{} is not built; run make demo", binary.display());
     Ok(binary)
 }
 
 fn provide(group: &str) -> Result<()> {
-    let status = Command::new(project_root().join("scripts/tools"))
-        .arg(group)
-        .status()?;
-    ensure!(
-        status.success(),
-        "scripts/tools could not provide the {group} programs"
-    );
+    let status = Command::new(project_root().join("scripts/tools")).arg(group).status()?;
+    ensure!(status.success(), "scripts/tools could not provide the {group} programs");
     Ok(())
 }
 
@@ -72,7 +60,5 @@ async fn control_plane(flags: &Flags) -> Result<ControlPlane> {
 
 async fn until_interrupted() {
     narrator::say("Ctrl-C ends it all.");
-    tokio::signal::ctrl_c()
-        .await
-        .expect("signals can be caught");
+    tokio::signal::ctrl_c().await.expect("signals can be caught");
 }

@@ -9,11 +9,7 @@ const HEADING: Style = AnsiColor::Cyan.on_default().bold();
 const SOURCE: Style = Style::new().bold();
 
 pub fn heading(title: &str) {
-    println!(
-        "\n{HEADING}── {title} {:─<1$}{HEADING:#}",
-        "",
-        76_usize.saturating_sub(title.len())
-    );
+    println!("\n{HEADING}── {title} {:─<1$}{HEADING:#}", "", 76_usize.saturating_sub(title.len()));
 }
 
 pub fn say(text: &str) {
@@ -30,9 +26,8 @@ pub fn quote(source: &str, output: &str) {
 
 /// Folds a long line under its last column. Commands and series stay whole, so that they can be copied.
 fn fold(line: &str) -> String {
-    let is_verbatim = ["fix ", "export ", "nodemuster_"]
-        .iter()
-        .any(|start| line.trim_start().starts_with(start));
+    let is_verbatim =
+        ["fix ", "export ", "nodemuster_"].iter().any(|start| line.trim_start().starts_with(start));
     if is_verbatim {
         return line.to_owned();
     }
@@ -53,12 +48,6 @@ fn fold(line: &str) -> String {
 /// The series of a live scrape whose names start with `prefix`.
 pub async fn quote_metrics(source: &Nodemuster, prefix: &str) {
     let scrape = source.metrics().await.text;
-    let series: Vec<_> = scrape
-        .lines()
-        .filter(|line| line.starts_with(prefix))
-        .collect();
-    quote(
-        &format!("GET http://{}/metrics", source.address),
-        &series.join("\n"),
-    );
+    let series: Vec<_> = scrape.lines().filter(|line| line.starts_with(prefix)).collect();
+    quote(&format!("GET http://{}/metrics", source.address), &series.join("\n"));
 }

@@ -33,18 +33,12 @@ pub async fn measure(bench: &Bench) -> Vec<Figure> {
     };
     let requests = |name, figure| compare(name, Unit::Count, figure);
     vec![
-        requests("requests each", |it| {
-            it.rollout_requests + it.restart_requests
-        })
-        .at_most_times(FLAT),
+        requests("requests each", |it| it.rollout_requests + it.restart_requests)
+            .at_most_times(FLAT),
         requests("of which in the rollout", |it| it.rollout_requests),
-        compare("reconnects in the busiest second", Unit::Share, |it| {
-            it.busiest_second
-        })
-        .at_most(MOST_IN_ONE_SECOND),
-        compare("until every verdict is right", Unit::Seconds, |it| {
-            it.recovery
-        }),
+        compare("reconnects in the busiest second", Unit::Share, |it| it.busiest_second)
+            .at_most(MOST_IN_ONE_SECOND),
+        compare("until every verdict is right", Unit::Seconds, |it| it.recovery),
     ]
 }
 

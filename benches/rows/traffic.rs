@@ -19,20 +19,10 @@ struct Bytes {
 pub async fn measure(bench: &Bench) -> Vec<Figure> {
     let [few, many] = [20, 200].map(|nodes| bench.size(nodes));
     let (small, large) = (observe(bench, few).await, observe(bench, many).await);
-    let figure = || {
-        Figure::new(
-            format!("to one agent, {many} nodes"),
-            Unit::Bytes,
-            large.agent,
-        )
-    };
+    let figure = || Figure::new(format!("to one agent, {many} nodes"), Unit::Bytes, large.agent);
     vec![
-        figure()
-            .beside(large.plain_watch, "DaemonSet watch")
-            .at_most_times(0.02),
-        figure()
-            .beside(small.agent, format!("{few} nodes"))
-            .at_most_times(FLAT),
+        figure().beside(large.plain_watch, "DaemonSet watch").at_most_times(0.02),
+        figure().beside(small.agent, format!("{few} nodes")).at_most_times(FLAT),
         Figure::new("its own pods, besides", Unit::Bytes, large.own_pods),
     ]
 }
@@ -57,9 +47,5 @@ async fn observe(bench: &Bench, nodes: usize) -> Bytes {
     let after = sent();
     let [all, own_pods] = [0, 1].map(|part| after[part] - before[part]);
     let plain_watch = watch.seen.borrow().bytes as f64;
-    Bytes {
-        agent: all - own_pods,
-        own_pods,
-        plain_watch,
-    }
+    Bytes { agent: all - own_pods, own_pods, plain_watch }
 }

@@ -14,27 +14,15 @@ use super::support::*;
 fn each_case_gets_the_advice_that_its_bug_report_needed() {
     for (case, advice) in [
         ("infra-taint", "2 of 3 platform daemons run on infra-1"),
-        (
-            "control-plane-rename",
-            "the master taint was renamed control-plane",
-        ),
+        ("control-plane-rename", "the master taint was renamed control-plane"),
         ("dns-override", "The previous revision tolerated this"),
         ("speaker-equal-operator", "Exists was probably meant"),
         ("node-exporter-noexecute", "the effect differs"),
-        (
-            "gke-priority-quota",
-            "insufficient quota to match these scopes",
-        ),
+        ("gke-priority-quota", "insufficient quota to match these scopes"),
         ("no-priority-pod-slots", "Too many pods"),
         ("npd-wrong-arch-image", "exit code 255"),
-        (
-            "deployer-pod",
-            "its owner's template has that toleration but the pod lacks it",
-        ),
-        (
-            "bundle-unpack",
-            "dedicated=storage:NoSchedule blocks 1 node",
-        ),
+        ("deployer-pod", "its owner's template has that toleration but the pod lacks it"),
+        ("bundle-unpack", "dedicated=storage:NoSchedule blocks 1 node"),
     ] {
         let folder = Folder::with_dump(dump(case));
         folder.check("").prints(1, &[advice]);
@@ -45,36 +33,21 @@ fn each_case_gets_the_advice_that_its_bug_report_needed() {
 #[test]
 fn a_selector_that_nearly_matches_is_a_note_and_no_gap() {
     let run = Folder::with_dump(dump("kube-vip-selector-value")).check("");
-    run.prints(
-        0,
-        &[
-            "note: kube-system/kube-vip nearly selects 2 nodes",
-            "no gaps",
-        ],
-    );
+    run.prints(0, &["note: kube-system/kube-vip nearly selects 2 nodes", "no gaps"]);
 }
 
 #[test]
 fn whoever_would_undo_a_patch_is_named() {
     for (metadata, owner) in [
-        (
-            json!({"annotations": {"meta.helm.sh/release-name": "obs"}}),
-            "Helm release obs",
-        ),
+        (json!({"annotations": {"meta.helm.sh/release-name": "obs"}}), "Helm release obs"),
         (
             json!({"ownerReferences": [{"kind": "DNS", "name": "default", "controller": true}]}),
             "DNS default",
         ),
-        (
-            json!({"labels": {"app.kubernetes.io/managed-by": "eks"}}),
-            "its source in eks",
-        ),
+        (json!({"labels": {"app.kubernetes.io/managed-by": "eks"}}), "its source in eks"),
     ] {
         let mut daemon = logs();
-        daemon["metadata"]
-            .as_object_mut()
-            .unwrap()
-            .extend(metadata.as_object().unwrap().clone());
+        daemon["metadata"].as_object_mut().unwrap().extend(metadata.as_object().unwrap().clone());
         Folder::with_dump(list(&[gpu_node("a"), daemon]))
             .check("")
             .prints(1, &["A patch would be undone", owner]);
@@ -83,19 +56,10 @@ fn whoever_would_undo_a_patch_is_named() {
 
 #[test]
 fn the_text_tells_one_cause_once_however_many_nodes_have_it() {
-    let mut objects: Vec<_> = (0..300)
-        .map(|index| gpu_node(&format!("gpu-{index}")))
-        .collect();
+    let mut objects: Vec<_> = (0..300).map(|index| gpu_node(&format!("gpu-{index}"))).collect();
     objects.push(logs());
     let run = Folder::with_dump(list(&objects)).check("");
-    run.prints(
-        1,
-        &[
-            "has no pod on 300 nodes",
-            "and 292 more",
-            "only placement was judged",
-        ],
-    );
+    run.prints(1, &["has no pod on 300 nodes", "and 292 more", "only placement was judged"]);
     assert!(run.out.lines().count() < 10, "{}", run.out);
 }
 
@@ -114,10 +78,7 @@ fn arguments_of_fix(objects: &[Value], flags: &str) -> Vec<String> {
 fn a_fix_appends_for_every_blocking_taint_and_goes_before_a_timed_toleration() {
     let taints = json!([{"key": "a", "effect": "NoSchedule"}, {"key": "b", "value": "1", "effect": "NoExecute"}]);
     let timed = json!({"tolerations": [{"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 60}]});
-    let objects = [
-        node("n", json!({}), taints),
-        daemon_set(logs()["metadata"].clone(), timed),
-    ];
+    let objects = [node("n", json!({}), taints), daemon_set(logs()["metadata"].clone(), timed)];
     let arguments = arguments_of_fix(&objects, "-o json --context prod");
     assert_eq!(
         arguments[..9].join(" "),
@@ -139,10 +100,7 @@ fn hostile_cluster() -> [Value; 2] {
     let taints = json!([{"key": HOSTILE, "value": HOSTILE, "effect": "NoSchedule"}]);
     [
         node(HOSTILE, json!({}), taints),
-        daemon_set(
-            json!({"namespace": "kube-system", "name": HOSTILE}),
-            json!({}),
-        ),
+        daemon_set(json!({"namespace": "kube-system", "name": HOSTILE}), json!({})),
     ]
 }
 
@@ -166,12 +124,7 @@ fn names_stay_text_in_a_terminal() {
         "explain a/b --node n -f dump",
     ] {
         // With colour forced, nothing is stripped on the way out.
-        let run = Run::of(
-            folder
-                .command(BINARY)
-                .env("CLICOLOR_FORCE", "1")
-                .args(line.split(' ')),
-        );
+        let run = Run::of(folder.command(BINARY).env("CLICOLOR_FORCE", "1").args(line.split(' ')));
         let output = run.out + &run.err;
         assert!(output.contains("pwned"), "{line}: {output}");
         assert!(
@@ -179,25 +132,14 @@ fn names_stay_text_in_a_terminal() {
             "{line}: {output:?}"
         );
     }
-    assert_eq!(
-        folder.check("-o json").json()["findings"][0]["node"],
-        HOSTILE
-    );
+    assert_eq!(folder.check("-o json").json()["findings"][0]["node"], HOSTILE);
 }
 
 #[test]
 fn names_stay_text_in_metric_labels() {
     let folder = Folder::with_dump(list(&hostile_cluster()));
     let mut command = folder.command(BINARY);
-    command.args([
-        "agent",
-        "-f",
-        "dump",
-        "--listen",
-        "127.0.0.1:0",
-        "--node-name",
-        HOSTILE,
-    ]);
+    command.args(["agent", "-f", "dump", "--listen", "127.0.0.1:0", "--node-name", HOSTILE]);
     let mut agent = command.stderr(Stdio::piped()).spawn().unwrap();
     let mut log = BufReader::new(agent.stderr.take().unwrap()).lines();
     let listening: Value = serde_json::from_str(&log.next().unwrap().unwrap()).unwrap();
@@ -205,10 +147,7 @@ fn names_stay_text_in_metric_labels() {
     agent.kill().unwrap();
     agent.wait().unwrap();
 
-    let escaped = HOSTILE
-        .replace('\\', "\\\\")
-        .replace('"', "\\\"")
-        .replace('\n', "\\n");
+    let escaped = HOSTILE.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
     let series = format!(
         "\nnodemuster_daemon_gap_start_time_seconds{{node=\"{escaped}\",ds_namespace=\"kube-system\","
     );
@@ -217,9 +156,7 @@ fn names_stay_text_in_metric_labels() {
 
 fn scrape(address: &str) -> String {
     let mut stream = TcpStream::connect(address).unwrap();
-    stream
-        .write_all(b"GET /metrics HTTP/1.1\r\nHost: agent\r\n\r\n")
-        .unwrap();
+    stream.write_all(b"GET /metrics HTTP/1.1\r\nHost: agent\r\n\r\n").unwrap();
     std::io::read_to_string(stream).unwrap()
 }
 
@@ -228,20 +165,12 @@ fn a_pods_environment_and_log_reach_no_output() {
     let secret = "containers:\n  - env:\n    - {name: TOKEN, value: hunter2}\n    ";
     let text =
         dump("npd-wrong-arch-image").replace("\n  containers:\n  - ", &format!("\n  {secret}"));
-    let text = text.replace(
-        "        reason: Error\n",
-        "        reason: Error\n        message: hunter2\n",
-    );
+    let text = text
+        .replace("        reason: Error\n", "        reason: Error\n        message: hunter2\n");
     assert!(text.matches("hunter2").count() > 2);
     let run = Folder::with_dump(&text).check("-o json --all");
-    assert!(
-        run.code == Some(1) && !run.out.contains("hunter2"),
-        "{run:?}"
-    );
+    assert!(run.code == Some(1) && !run.out.contains("hunter2"), "{run:?}");
 
     let broken = Folder::with_dump(text.replace("value: hunter2}", "value: hunter2")).check("");
-    assert!(
-        broken.code == Some(2) && !broken.err.contains("hunter2"),
-        "{broken:?}"
-    );
+    assert!(broken.code == Some(2) && !broken.err.contains("hunter2"), "{broken:?}");
 }

@@ -9,43 +9,26 @@ fn a_flawed_dump_is_refused_with_its_line_and_cause() {
     let node = "apiVersion: v1\nkind: Node\nmetadata: {name: n}\n";
     let nested = |depth| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
     let laughs: String = (1..10)
-        .map(|level| {
-            format!(
-                "l{level}: &l{level} [{}]\n",
-                format!("*l{},", level - 1).repeat(10)
-            )
-        })
+        .map(|level| format!("l{level}: &l{level} [{}]\n", format!("*l{},", level - 1).repeat(10)))
         .collect();
     for (text, expected) in [
         (
             "\nNAME     STATUS\nworker-1 Ready\n".to_owned(),
             &["line 2", "kubectl's table output"][..],
         ),
-        (
-            format!("{node}spec:\n  taints:\n  - key: gpu\n"),
-            &["line 6", "\"gpu\" has no effect"],
-        ),
+        (format!("{node}spec:\n  taints:\n  - key: gpu\n"), &["line 6", "\"gpu\" has no effect"]),
         (
             format!("{node}spec:\n  taints:\n  - {{key: a, effect: Never}}\n"),
             &["line 6", "bad effect \"Never\""],
         ),
-        (
-            format!("{node}spec:\n  taints: gpu\n"),
-            &["line 5", "expected a list"],
-        ),
+        (format!("{node}spec:\n  taints: gpu\n"), &["line 5", "expected a list"]),
         (format!("{node}{node}"), &["line 4", "`---` missing"]),
-        (
-            format!("{node}---\napiVersion: v1\nmetadata: {{name: m}}\n"),
-            &["line 5", "no kind"],
-        ),
+        (format!("{node}---\napiVersion: v1\nmetadata: {{name: m}}\n"), &["line 5", "no kind"]),
         (
             format!("{node}---\nkind: DaemonSet\nmetadata: {{name: d}}\n"),
             &["line 5", "default/d has no spec.template.spec"],
         ),
-        (
-            format!("{node}status:\n  conditions:\n  - lastTransitionTime: today\n"),
-            &["line 6"],
-        ),
+        (format!("{node}status:\n  conditions:\n  - lastTransitionTime: today\n"), &["line 6"]),
         (format!("{node}x: {}\n", nested(500)), &["line 4", "limit"]),
         (
             format!("{{\"kind\": \"Node\",\n\"x\": {}}}", nested(100_000)),
@@ -61,50 +44,33 @@ fn a_flawed_dump_is_refused_with_its_line_and_cause() {
                 .to_string(),
             &["more pages"],
         ),
-        (
-            "Error from server (Forbidden)\n".to_owned(),
-            &["line 1", "plain text"],
-        ),
+        ("Error from server (Forbidden)\n".to_owned(), &["line 1", "plain text"]),
         (String::new(), &["holds no Kubernetes object"]),
     ] {
-        Folder::with_dump(text)
-            .check("")
-            .refuses(&[&["error: dump"], expected].concat());
+        Folder::with_dump(text).check("").refuses(&[&["error: dump"], expected].concat());
     }
 }
 
 #[test]
 fn a_list_that_is_cut_off_anywhere_is_never_judged() {
     let yaml = dump("dns-override");
-    let json = format!(
-        "{:#}",
-        serde_saphyr::from_str::<serde_json::Value>(&yaml).unwrap()
-    );
-    for (text, end) in [
-        (&yaml, yaml.rfind("kind: List").unwrap()),
-        (&json, json.len() - 1),
-    ] {
+    let json = format!("{:#}", serde_saphyr::from_str::<serde_json::Value>(&yaml).unwrap());
+    for (text, end) in [(&yaml, yaml.rfind("kind: List").unwrap()), (&json, json.len() - 1)] {
         for length in (1..=25).map(|step| end * step / 25) {
-            Folder::with_dump(&text[..length])
-                .check("")
-                .refuses(&["error: dump, line "]);
+            Folder::with_dump(&text[..length]).check("").refuses(&["error: dump, line "]);
         }
     }
 }
 
 #[test]
 fn input_that_leaves_out_what_is_needed_is_no_clean_result() {
-    Folder::with_dump(list(&[logs()]))
-        .check("")
-        .refuses(&["holds no Node"]);
+    Folder::with_dump(list(&[logs()])).check("").refuses(&["holds no Node"]);
     let pod = json!({
         "kind": "Pod",
         "metadata": {"name": "p", "ownerReferences": [{"kind": "DaemonSet", "name": "logs", "controller": true}]},
         "spec": {"nodeName": "n"},
     });
-    Folder::with_dump(list(&[gpu_node("n"), pod]))
-        .check("")
-        .refuses(&["but no DaemonSet"]);
+    Folder::with_dump(list(&[gpu_node("n"), pod])).check("").refuses(&["but no DaemonSet"]);
 }
 
 #[test]
@@ -113,38 +79,17 @@ fn what_cannot_be_found_is_named() {
         Folder::with_dump(dump("infra-taint")).with("kubeconfig", "users: [{user: {token: hunter2");
     for (line, expected) in [
         ("check -f absent.yaml", "cannot read absent.yaml"),
-        (
-            "check -f dump --config absent.yaml",
-            "cannot read the config absent.yaml",
-        ),
+        ("check -f dump --config absent.yaml", "cannot read the config absent.yaml"),
         ("check", "no kubeconfig was found"),
-        (
-            "check --kubeconfig kubeconfig",
-            "cannot read the kubeconfig kubeconfig",
-        ),
+        ("check --kubeconfig kubeconfig", "cannot read the kubeconfig kubeconfig"),
         ("check -f dump --at yesterday", "--at"),
-        (
-            "explain openshift-multus/multus --node nowhere -f dump",
-            "there is no node \"nowhere\"",
-        ),
-        (
-            "explain default/multus --node infra-1 -f dump",
-            "there are openshift-multus/multus",
-        ),
-        (
-            "agent --node-name nowhere --listen 127.0.0.1:0 -f dump",
-            "there is no node \"nowhere\"",
-        ),
+        ("explain openshift-multus/multus --node nowhere -f dump", "there is no node \"nowhere\""),
+        ("explain default/multus --node infra-1 -f dump", "there are openshift-multus/multus"),
+        ("agent --node-name nowhere --listen 127.0.0.1:0 -f dump", "there is no node \"nowhere\""),
         ("what-if -f dump --taint gpu", "it has no effect"),
         ("what-if -f dump --label a=b --nodes a=(", "bad selector"),
-        (
-            "what-if -f dump --label a=b --nodes pool=none",
-            "no node matches",
-        ),
-        (
-            "what-if -f dump --apply -",
-            "standard input holds no Kubernetes object",
-        ),
+        ("what-if -f dump --label a=b --nodes pool=none", "no node matches"),
+        ("what-if -f dump --apply -", "standard input holds no Kubernetes object"),
         ("what-if -f - --apply -", "only once"),
         ("what-if -f dump", "--taint"),
     ] {

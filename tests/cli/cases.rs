@@ -10,16 +10,13 @@ use super::support::{BINARY, Folder, Run, case};
 fn agrees(expected: &Value, found: &Value) -> bool {
     let mut fields = expected.as_object().unwrap().iter();
     fields.all(|(key, want)| {
-        want.as_array()
-            .map_or(*want == found[key], |any| any.contains(&found[key]))
+        want.as_array().map_or(*want == found[key], |any| any.contains(&found[key]))
     })
 }
 
 #[test]
 fn every_case_gives_exactly_its_expected_findings() {
-    let folders = fs::read_dir(case(""))
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
+    let folders = fs::read_dir(case("")).unwrap().map(|entry| entry.unwrap().path());
     let folders: Vec<_> = folders.filter(|path| path.is_dir()).collect();
     assert!(folders.len() >= 21);
     for folder in folders {
@@ -27,26 +24,17 @@ fn every_case_gives_exactly_its_expected_findings() {
             serde_json::from_slice(&fs::read(folder.join("expected.json")).unwrap()).unwrap();
         let scratch = Folder::new();
         let mut command = scratch.command(BINARY);
-        command
-            .current_dir(&folder)
-            .args(["check", "-f", "cluster.yaml", "-o", "json"]);
+        command.current_dir(&folder).args(["check", "-f", "cluster.yaml", "-o", "json"]);
         command.args(["--at", expected["at"].as_str().unwrap()]);
         if folder.join("config.yaml").exists() {
             command.args(["--config", "config.yaml"]);
         }
         let run = Run::of(&mut command);
         let report = run.json();
-        let (wanted, found) = (
-            expected["findings"].as_array().unwrap(),
-            report["findings"].as_array().unwrap(),
-        );
-        let all_found = wanted
-            .iter()
-            .all(|want| found.iter().any(|finding| agrees(want, finding)));
-        assert!(
-            all_found && wanted.len() == found.len(),
-            "{folder:?}: {found:#?}"
-        );
+        let (wanted, found) =
+            (expected["findings"].as_array().unwrap(), report["findings"].as_array().unwrap());
+        let all_found = wanted.iter().all(|want| found.iter().any(|finding| agrees(want, finding)));
+        assert!(all_found && wanted.len() == found.len(), "{folder:?}: {found:#?}");
         assert_eq!(run.code, Some(i32::from(!wanted.is_empty())), "{folder:?}");
     }
 }

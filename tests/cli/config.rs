@@ -37,16 +37,11 @@ fn every_key_loads_however_the_file_was_saved() {
         format!("\u{feff}---\n{EVERY_KEY}---\n# the end\n").into(),
         utf16.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         EVERY_KEY.chars().map(|c| c as u8).collect(),
-        serde_saphyr::from_str::<serde_json::Value>(EVERY_KEY)
-            .unwrap()
-            .to_string()
-            .into(),
+        serde_saphyr::from_str::<serde_json::Value>(EVERY_KEY).unwrap().to_string().into(),
     ];
     for form in forms {
         assert_eq!(
-            with_config(form)
-                .check("--config config --all -o json")
-                .listed("findings"),
+            with_config(form).check("--config config --all -o json").listed("findings"),
             ["n logs ignored"]
         );
     }
@@ -55,9 +50,7 @@ fn every_key_loads_however_the_file_was_saved() {
 #[test]
 fn an_empty_config_or_key_means_the_default() {
     for config in ["", "# nothing yet\n", "{}", "ignore:\nplatform:\n"] {
-        with_config(config)
-            .check("--config config")
-            .prints(1, &["1 gap"]);
+        with_config(config).check("--config config").prints(1, &["1 gap"]);
     }
 }
 
@@ -78,11 +71,7 @@ fn rules_that_have_expired_or_match_nothing_are_reported() {
 #[test]
 fn a_flawed_config_is_refused_with_its_line_and_cause() {
     for (from, to, expected) in [
-        (
-            "passingTaints",
-            "passingTaint",
-            ["line 5", "unknown field `passingTaint`"],
-        ),
+        ("passingTaints", "passingTaint", ["line 5", "unknown field `passingTaint`"]),
         ("reasons", "reason", ["line 13", "unknown field `reason`"]),
         ("10m", "10", ["line 1", "such as 10m"]),
         ("10m", "-10m", ["line 1", "bad settle"]),
@@ -90,23 +79,11 @@ fn a_flawed_config_is_refused_with_its_line_and_cause() {
         ("pool=gpu", "!gpu", ["line 12", "put the text in quotes"]),
         ("backup/*", "*/backup", ["line 6", "put the text in quotes"]),
         ("backup/*", "backup", ["line 6", "NAMESPACE/NAME"]),
-        (
-            "warming-up",
-            "warming-up:NoSchedule",
-            ["line 5", "the key alone"],
-        ),
-        (
-            "UntoleratedTaint",
-            "Taint",
-            ["line 13", "one of DaemonSetAbsent"],
-        ),
+        ("warming-up", "warming-up:NoSchedule", ["line 5", "the key alone"]),
+        ("UntoleratedTaint", "Taint", ["line 13", "one of DaemonSetAbsent"]),
         ("UntoleratedTaint", "", ["line 11", "`reasons` is empty"]),
         ("2027-06-30", "30/06/2027", ["line 15", "YYYY-MM-DD"]),
-        (
-            "the pool that it cleans is retired",
-            "''",
-            ["line 16", "needs `because`"],
-        ),
+        ("the pool that it cleans is retired", "''", ["line 16", "needs `because`"]),
         ("- helper", "- nodes", ["line 16", "bad selector"]),
         ("helpers: [backup/*]", "settle: 1m", ["line 6", "duplicate"]),
         ("require:", "---\nrequire:", ["2 YAML documents", "merge"]),

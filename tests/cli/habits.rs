@@ -6,27 +6,18 @@ use super::support::*;
 fn there_is_no_colour_off_a_terminal() {
     let folder = Folder::with_dump(dump("infra-taint"));
     let run = folder.check("");
-    assert!(
-        run.code == Some(1) && !run.out.contains('\u{1b}') && run.err.is_empty(),
-        "{run:?}"
-    );
-    let forced = Run::of(
-        folder
-            .command(BINARY)
-            .env("CLICOLOR_FORCE", "1")
-            .args(["check", "-f", "dump"]),
-    );
+    assert!(run.code == Some(1) && !run.out.contains('\u{1b}') && run.err.is_empty(), "{run:?}");
+    let forced =
+        Run::of(folder.command(BINARY).env("CLICOLOR_FORCE", "1").args(["check", "-f", "dump"]));
     assert!(forced.out.contains('\u{1b}'));
 }
 
 #[test]
 fn a_closed_pipe_is_quiet_and_keeps_the_verdict() {
     let folder = Folder::with_dump(dump("infra-taint"));
-    for (line, code) in [
-        ("check -f dump", 1),
-        ("check -f dump -o json", 1),
-        ("completions bash", 0),
-    ] {
+    for (line, code) in
+        [("check -f dump", 1), ("check -f dump -o json", 1), ("completions bash", 0)]
+    {
         let (_, closed) = std::io::pipe().unwrap();
         let run = Run::of(folder.command(BINARY).args(line.split(' ')).stdout(closed));
         assert_eq!((run.code, run.err.as_str()), (Some(code), ""), "{line}");
@@ -36,17 +27,13 @@ fn a_closed_pipe_is_quiet_and_keeps_the_verdict() {
 #[test]
 fn each_command_shows_examples_and_each_shell_gets_completions() {
     let folder = Folder::new();
-    for command in [
-        "check", "explain", "what-if", "baseline", "agent", "cluster",
-    ] {
+    for command in ["check", "explain", "what-if", "baseline", "agent", "cluster"] {
         folder
             .run(&format!("{command} --help"))
             .prints(0, &["Examples:", &format!("  nodemuster {command} ")]);
     }
     for shell in ["bash", "zsh", "fish", "powershell"] {
-        folder
-            .run(&format!("completions {shell}"))
-            .prints(0, &["what-if", "kubeconfig"]);
+        folder.run(&format!("completions {shell}")).prints(0, &["what-if", "kubeconfig"]);
     }
 }
 
@@ -62,21 +49,12 @@ fn under_a_plugins_name_it_calls_itself_kubectl_nodemuster() {
 
 #[test]
 fn the_readme_shows_what_its_first_command_really_prints() {
-    let (_, transcript) = include_str!("../../README.md")
-        .split_once("```console\n$ nodemuster ")
-        .unwrap();
-    let (line, shown) = transcript
-        .split_once("```")
-        .unwrap()
-        .0
-        .split_once('\n')
-        .unwrap();
+    let (_, transcript) =
+        include_str!("../../README.md").split_once("```console\n$ nodemuster ").unwrap();
+    let (line, shown) = transcript.split_once("```").unwrap().0.split_once('\n').unwrap();
     let folder = Folder::new();
     let run = Run::of(
-        folder
-            .command(BINARY)
-            .current_dir(env!("CARGO_MANIFEST_DIR"))
-            .args(line.split(' ')),
+        folder.command(BINARY).current_dir(env!("CARGO_MANIFEST_DIR")).args(line.split(' ')),
     );
     assert_eq!(run.out, shown);
 }

@@ -10,23 +10,10 @@ fn explain_shows_each_step_for_a_gap_a_healthy_pair_and_a_tenants_daemon() {
     let explain =
         |daemon, node| folder.run(&format!("explain {daemon} --node {node} -f dump --at {AT}"));
     let alerter = "openshift-network-operator/iptables-alerter";
-    explain(alerter, "infra-1").prints(
-        0,
-        &[
-            "Wanted?    yes",
-            "Tolerated? no ",
-            "Present?   no ",
-            "kubectl -n",
-        ],
-    );
-    explain(alerter, "master-1").prints(
-        0,
-        &[
-            "is tolerated by node-role.kubernetes.io/master",
-            "Present?   yes",
-            "ready ",
-        ],
-    );
+    explain(alerter, "infra-1")
+        .prints(0, &["Wanted?    yes", "Tolerated? no ", "Present?   no ", "kubectl -n"]);
+    explain(alerter, "master-1")
+        .prints(0, &["is tolerated by node-role.kubernetes.io/master", "Present?   yes", "ready "]);
     explain("shop/cache-warmer", "infra-1").prints(0, &["Platform?  no ", "no verdict"]);
 }
 
@@ -51,10 +38,7 @@ fn what_if_exits_1_only_for_a_gap_that_the_change_opens() {
 
 #[test]
 fn what_if_sees_a_label_bring_a_daemon_to_a_taint_or_take_it_off_a_node() {
-    let selective = daemon_set(
-        logs()["metadata"].clone(),
-        json!({"nodeSelector": {"logs": "on"}}),
-    );
+    let selective = daemon_set(logs()["metadata"].clone(), json!({"nodeSelector": {"logs": "on"}}));
     let folder = Folder::with_dump(list(&[
         gpu_node("gpu"),
         node("cpu", json!({"logs": "on"}), json!([])),
@@ -86,9 +70,7 @@ spec:
 ";
     let folder = Folder::with_dump(dump("dns-override")).with("stdin", chart);
     for namespace in ["", " -n openshift-dns"] {
-        let run = folder.run(&format!(
-            "what-if -f dump --at {AT} -o json --apply -{namespace}"
-        ));
+        let run = folder.run(&format!("what-if -f dump --at {AT} -o json --apply -{namespace}"));
         assert_eq!(
             (run.code, run.listed("findings")),
             (Some(1), vec!["infra-1 dns-default missing".into()])
@@ -121,10 +103,8 @@ fn a_baseline_makes_every_case_clean_and_names_no_node() {
         let renamed = nodes.fold(text, |text, node| {
             text.replace(&format!(" {node}\n"), &format!(" new-{node}\n"))
         });
-        let run = folder
-            .with("config", &baseline.out)
-            .with("dump", renamed)
-            .check("--config config");
+        let run =
+            folder.with("config", &baseline.out).with("dump", renamed).check("--config config");
         assert_eq!(run.code, Some(0), "{path:?}\n{}\n{run:?}", baseline.out);
     }
 }
@@ -132,13 +112,7 @@ fn a_baseline_makes_every_case_clean_and_names_no_node() {
 #[test]
 fn a_baseline_says_what_it_could_not_cover_yet() {
     let run = Folder::with_dump(dump("scale-up")).run("baseline -f dump --at 2026-06-01T12:00:00Z");
-    run.prints(
-        0,
-        &[
-            "# Still settling, so not covered: 4 verdicts.",
-            "ignore: []",
-        ],
-    );
+    run.prints(0, &["# Still settling, so not covered: 4 verdicts.", "ignore: []"]);
 }
 
 #[test]
@@ -147,8 +121,6 @@ fn a_baseline_keeps_the_config_that_it_started_from() {
     let folder = Folder::with_dump(list(&[gpu_node("n"), logs()])).with("config", config);
     let baseline = folder.run("baseline -f dump --config config");
     baseline.prints(0, &["settle: 1m30s", "nodes: pool=gpu"]);
-    let run = folder
-        .with("config", baseline.out)
-        .check("--config config --all -o json");
+    let run = folder.with("config", baseline.out).check("--config config --all -o json");
     assert_eq!(run.listed("findings"), ["n b ignored", "n logs ignored"]);
 }

@@ -15,26 +15,13 @@ fn items() -> Vec<Value> {
 /// As the API sends them: a list for each kind, whose items have none.
 fn raw_lists() -> Vec<(&'static str, Vec<Value>)> {
     let of = |kind: &'static str| {
-        let mut items: Vec<_> = items()
-            .into_iter()
-            .filter(|item| item["kind"] == kind)
-            .collect();
+        let mut items: Vec<_> = items().into_iter().filter(|item| item["kind"] == kind).collect();
         for item in &mut items {
-            item.as_object_mut()
-                .unwrap()
-                .retain(|key, _| key != "kind" && key != "apiVersion");
+            item.as_object_mut().unwrap().retain(|key, _| key != "kind" && key != "apiVersion");
         }
         (kind, items)
     };
-    [
-        "ControllerRevision",
-        "Pod",
-        "DaemonSet",
-        "Namespace",
-        "Node",
-    ]
-    .map(of)
-    .into()
+    ["ControllerRevision", "Pod", "DaemonSet", "Namespace", "Node"].map(of).into()
 }
 
 fn raw_json(kind: &str, items: &[Value]) -> String {
@@ -56,12 +43,7 @@ fn utf16(text: &str, order: fn(u16) -> [u8; 2]) -> Vec<u8> {
 fn assert_reads_as_clean(form: &str, run: Run) {
     let clean = Folder::with_dump(dump(CASE)).check("--all -o json");
     assert_eq!(clean.listed("findings").len(), 3);
-    assert_eq!(
-        (run.code, &run.out),
-        (clean.code, &clean.out),
-        "{form}: {}",
-        run.err
-    );
+    assert_eq!((run.code, &run.out), (clean.code, &clean.out), "{form}: {}", run.err);
 }
 
 #[test]
@@ -69,10 +51,7 @@ fn every_form_and_encoding_gives_the_same_report() {
     let (text, json) = (dump(CASE), list(&items()));
     let each = |write: fn(&Value) -> String| items().iter().map(write).collect::<String>();
     let each_list = |write: fn(&str, &[Value]) -> String| {
-        raw_lists()
-            .iter()
-            .map(|(kind, items)| write(kind, items))
-            .collect::<String>()
+        raw_lists().iter().map(|(kind, items)| write(kind, items)).collect::<String>()
     };
     let crlf = |text: &str| text.replace('\n', "\r\n");
     let strangers = "\
@@ -84,18 +63,12 @@ fn every_form_and_encoding_gives_the_same_report() {
         ("JSON", json.clone().into()),
         ("a JSON array", json!(items()).to_string().into()),
         ("a JSON stream", each(|item| format!("{item:#}\n")).into()),
-        (
-            "JSON documents",
-            each(|item| format!("{item}\n---\n")).into(),
-        ),
+        ("JSON documents", each(|item| format!("{item}\n---\n")).into()),
         ("raw lists", each_list(raw_json).into()),
         (
             "raw lists with the kind last",
             each_list(|kind, items| {
-                format!(
-                    "---\n{}",
-                    yaml(&json!({"items": items, "kind": format!("{kind}List")}))
-                )
+                format!("---\n{}", yaml(&json!({"items": items, "kind": format!("{kind}List")})))
             })
             .into(),
         ),
@@ -107,23 +80,11 @@ fn every_form_and_encoding_gives_the_same_report() {
         ("everything twice", format!("{text}---\n{text}").into()),
         ("CRLF", crlf(&text).into()),
         ("a byte-order mark", format!("\u{feff}{text}").into()),
-        (
-            "a byte-order mark on JSON",
-            format!("\u{feff}{json}").into(),
-        ),
-        (
-            "PowerShell's UTF-16",
-            utf16(&format!("\u{feff}{}", crlf(&text)), u16::to_le_bytes),
-        ),
-        (
-            "big-endian UTF-16",
-            utf16(&format!("\u{feff}{json}"), u16::to_be_bytes),
-        ),
+        ("a byte-order mark on JSON", format!("\u{feff}{json}").into()),
+        ("PowerShell's UTF-16", utf16(&format!("\u{feff}{}", crlf(&text)), u16::to_le_bytes)),
+        ("big-endian UTF-16", utf16(&format!("\u{feff}{json}"), u16::to_be_bytes)),
         ("UTF-16 with no mark", utf16(&text, u16::to_le_bytes)),
-        (
-            "a Latin-1 comment",
-            [b"# Z\xfcrich\n", text.as_bytes()].concat(),
-        ),
+        ("a Latin-1 comment", [b"# Z\xfcrich\n", text.as_bytes()].concat()),
     ];
     for (form, bytes) in forms {
         assert_reads_as_clean(form, Folder::with_dump(bytes).check("--all -o json"));
@@ -138,10 +99,7 @@ fn a_folder_is_read_to_any_depth_and_other_tools_files_are_passed_over() {
         .with("dump/.git/config.yaml", "kind: {{{")
         .with("dump/empty.yaml", "");
     for (kind, items) in raw_lists() {
-        folder = folder.with(
-            &format!("dump/namespaces/{kind}/all.JSON"),
-            raw_json(kind, &items),
-        );
+        folder = folder.with(&format!("dump/namespaces/{kind}/all.JSON"), raw_json(kind, &items));
     }
     assert_reads_as_clean("a folder", folder.check("--all -o json"));
 }
@@ -182,10 +140,7 @@ spec:
     let run = Folder::with_dump(manifest).check("--all -o json");
     assert_eq!(run.listed("findings"), ["n logs placeable"]);
     assert_eq!(
-        (
-            &run.json()["placementOnly"],
-            &run.json()["findings"][0]["namespace"]
-        ),
+        (&run.json()["placementOnly"], &run.json()["findings"][0]["namespace"]),
         (&json!(true), &json!("default"))
     );
 }

@@ -14,9 +14,7 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_nodemuster");
 pub const AT: &str = "2027-01-01T00:00:00Z";
 
 pub fn case(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/fixtures/cases")
-        .join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/cases").join(name)
 }
 
 pub fn dump(name: &str) -> String {
@@ -49,11 +47,7 @@ impl Folder {
     /// `program` with no way to find a cluster.
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
-        command
-            .env_clear()
-            .env("HOME", self.path())
-            .current_dir(self.path())
-            .stdin(Stdio::null());
+        command.env_clear().env("HOME", self.path()).current_dir(self.path()).stdin(Stdio::null());
         command
     }
 
@@ -82,11 +76,7 @@ impl Run {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self {
-            code: output.status.code(),
-            out: text(output.stdout),
-            err: text(output.stderr),
-        }
+        Self { code: output.status.code(), out: text(output.stdout), err: text(output.stderr) }
     }
 
     #[track_caller]
@@ -98,16 +88,9 @@ impl Run {
     #[track_caller]
     pub fn listed(&self, key: &str) -> Vec<String> {
         let line = |entry: &Value| {
-            ["node", "name", "state"]
-                .map(|key| entry[key].as_str().unwrap_or("-"))
-                .join(" ")
+            ["node", "name", "state"].map(|key| entry[key].as_str().unwrap_or("-")).join(" ")
         };
-        self.json()[key]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(line)
-            .collect()
+        self.json()[key].as_array().unwrap().iter().map(line).collect()
     }
 
     #[track_caller]
@@ -146,15 +129,9 @@ pub fn daemon_set(metadata: Value, pod_spec: Value) -> Value {
 
 /// `kube-system/logs`, which tolerates nothing.
 pub fn logs() -> Value {
-    daemon_set(
-        json!({"namespace": "kube-system", "name": "logs"}),
-        json!({}),
-    )
+    daemon_set(json!({"namespace": "kube-system", "name": "logs"}), json!({}))
 }
 
 pub fn list(items: &[Value]) -> String {
-    format!(
-        "{:#}",
-        json!({"apiVersion": "v1", "kind": "List", "items": items})
-    )
+    format!("{:#}", json!({"apiVersion": "v1", "kind": "List", "items": items}))
 }

@@ -16,18 +16,10 @@ use super::subject::Role;
 async fn lost_history_is_made_good_by_a_list() {
     let stage = &Stage::start().await;
     together([
-        scenario(missed_deletions_show(
-            stage,
-            "expired",
-            Fault::error_event(410),
-        )),
+        scenario(missed_deletions_show(stage, "expired", Fault::error_event(410))),
         scenario(missed_deletions_show(stage, "gone", Fault::status(410))),
         // "Too large resource version", after etcd is restored from a backup.
-        scenario(missed_deletions_show(
-            stage,
-            "restored",
-            Fault::error_event(504),
-        )),
+        scenario(missed_deletions_show(stage, "restored", Fault::error_event(504))),
         scenario(history_that_is_always_lost_causes_no_storm_of_lists(stage)),
     ])
     .await;
@@ -46,11 +38,7 @@ async fn errors_stop_the_verdicts_and_are_retried_with_backoff() {
             &["daemonsets", "controllerrevisions"],
         )),
         scenario(retry_after_is_honoured(stage)),
-        scenario(a_failed_get_is_no_deletion(
-            stage,
-            "get-fails",
-            Fault::status(500),
-        )),
+        scenario(a_failed_get_is_no_deletion(stage, "get-fails", Fault::status(500))),
         // What a load balancer with no route says.
         scenario(a_failed_get_is_no_deletion(
             stage,
@@ -79,9 +67,7 @@ async fn history_that_is_always_lost_causes_no_storm_of_lists(stage: &Stage) {
     let mut scene = stage.scene("amnesiac").await;
     let start = Instant::now();
     scene.proxies(|proxy| proxy.disrupt(Verb::Watch.any(), Fault::error_event(410)));
-    scene
-        .each(async |subject| subject.loses_sync(AT_ONCE).await)
-        .await;
+    scene.each(async |subject| subject.loses_sync(AT_ONCE).await).await;
     sleep(A_WHILE).await;
     for subject in &scene.subjects {
         subject.backed_off_since(start, Verb::List.any());
@@ -114,11 +100,7 @@ async fn retry_after_is_honoured(stage: &Stage) {
         })
         .await;
         for pair in throttled.windows(2) {
-            assert!(
-                pair[1].at - pair[0].at >= seconds(pause),
-                "{}: {pair:#?}",
-                subject.name
-            );
+            assert!(pair[1].at - pair[0].at >= seconds(pause), "{}: {pair:#?}", subject.name);
         }
     }
     scene.recovers().await;
@@ -132,9 +114,7 @@ async fn a_failed_get_is_no_deletion(stage: &Stage, name: &str, answer: Fault) {
         proxy.inject(Verb::Get.of("daemonsets"), answer.clone());
         proxy.inject(Verb::List.of("daemonsets"), answer.clone());
     });
-    let revised = scene
-        .daemon(KEPT_OUT)
-        .container("image", "example.invalid/main:2");
+    let revised = scene.daemon(KEPT_OUT).container("image", "example.invalid/main:2");
     scene.api.apply(revised).await;
     scene.goes_blind(seconds(5)).await;
     scene.recovers().await;

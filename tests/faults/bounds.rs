@@ -40,18 +40,10 @@ pub struct EventRate {
     then_every: Duration,
 }
 
-pub const AGENT_EVENTS: EventRate = EventRate {
-    burst: 20,
-    then_every: seconds(6),
-};
-pub const CLUSTER_EVENTS: EventRate = EventRate {
-    burst: 50,
-    then_every: Duration::from_millis(500),
-};
-pub const ONE_EVENT: EventRate = EventRate {
-    burst: 4,
-    then_every: seconds(60),
-};
+pub const AGENT_EVENTS: EventRate = EventRate { burst: 20, then_every: seconds(6) };
+pub const CLUSTER_EVENTS: EventRate =
+    EventRate { burst: 50, then_every: Duration::from_millis(500) };
+pub const ONE_EVENT: EventRate = EventRate { burst: 4, then_every: seconds(60) };
 pub const REQUESTS_FOR_A_CHANGE: usize = 3;
 
 impl EventRate {

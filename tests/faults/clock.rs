@@ -36,10 +36,7 @@ async fn scene_with_a_clock(
         .join(format!("lib/{ARCH}-linux-gnu/faketime/libfaketimeMT.so.1"));
     assert!(library.exists(), "{} is missing", library.display());
 
-    let file = stage
-        .cluster
-        .scratch()
-        .write(&format!("{name}.clock"), "+0");
+    let file = stage.cluster.scratch().write(&format!("{name}.clock"), "+0");
     let mut setting = stage.setting(name).await;
     setting.settle = settle;
     setting.environment = vec![
@@ -71,11 +68,7 @@ async fn logs_a_time(scene: &Scene, test: impl Fn(jiff::SignedDuration) -> bool)
 
 async fn a_clock_that_steps_back_closes_no_gap_and_delays_none(stage: &Stage) {
     let (mut scene, step) = scene_with_a_clock(stage, "backward", "5s").await;
-    let crashing = &[
-        (KEPT_OUT, "missing"),
-        (OUSTED, "unready"),
-        (RETIRED, "missing"),
-    ];
+    let crashing = &[(KEPT_OUT, "missing"), (OUSTED, "unready"), (RETIRED, "missing")];
     let ousted = format!("backward/{OUSTED}");
     scene.expect_gap(OUSTED);
     stage.kubelet.set(&ousted, "*", Fate::CrashLoop);
@@ -106,10 +99,7 @@ async fn a_clock_that_steps_back_closes_no_gap_and_delays_none(stage: &Stage) {
 async fn a_clock_that_steps_forward_ends_no_settling(stage: &Stage) {
     let (mut scene, step) = scene_with_a_clock(stage, "forward", "10m").await;
     stage.kubelet.set("forward/slow", "*", Fate::Starting);
-    scene
-        .api
-        .apply(scene.daemon("slow").tolerating(FIRST_TAINT))
-        .await;
+    scene.api.apply(scene.daemon("slow").tolerating(FIRST_TAINT)).await;
     eventually("the agent to await the slow daemon", async || {
         scene.subjects[0]
             .product

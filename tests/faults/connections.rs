@@ -75,11 +75,7 @@ async fn reset_connections_are_retried_with_backoff(stage: &Stage) {
         let arrivals = subject.proxy.arrivals();
         let count = arrivals.iter().filter(|at| **at >= start).count();
         let allowed = WATCHES..=WATCHES * attempts(start.elapsed());
-        assert!(
-            allowed.contains(&count),
-            "{} connected {count} times",
-            subject.name
-        );
+        assert!(allowed.contains(&count), "{} connected {count} times", subject.name);
     }
     scene.recovers().await;
 }
@@ -91,11 +87,7 @@ async fn a_watch_that_closes_at_once_is_a_failure(stage: &Stage) {
 
 async fn a_watch_that_never_begins_is_a_failure(stage: &Stage) {
     let fault = |proxy: &Proxy| proxy.disrupt(Verb::Watch.any(), Fault::Hang);
-    stage
-        .scene("unanswered")
-        .await
-        .rides_out(REQUEST_DEADLINE, fault)
-        .await;
+    stage.scene("unanswered").await.rides_out(REQUEST_DEADLINE, fault).await;
 }
 
 /// Every watch ends so at its timeout, and sooner behind some load balancers.
@@ -103,9 +95,7 @@ async fn a_watch_that_ends_in_good_order_is_resumed(stage: &Stage) {
     let life = seconds(7);
     let setting = stage.setting("resumed").await;
     for account in &setting.accounts {
-        account
-            .proxy
-            .inject(Verb::Watch.any(), Fault::EndAfter(life));
+        account.proxy.inject(Verb::Watch.any(), Fault::EndAfter(life));
     }
     let mut scene = setting.launch().await.at_rest().await;
     let start = Instant::now();
@@ -115,17 +105,10 @@ async fn a_watch_that_ends_in_good_order_is_resumed(stage: &Stage) {
 
     for subject in &scene.subjects {
         subject.always_showed("sync", start, |look| look.synced);
-        assert!(
-            subject
-                .requests_since(start, Verb::List.of("nodes"))
-                .is_empty()
-        );
+        assert!(subject.requests_since(start, Verb::List.of("nodes")).is_empty());
         let watches = subject.requests_since(start, Verb::Watch.of("pods"));
         let is_paced = |pair: &[Exchange]| pair[1].at - pair[0].at >= life + EARLY_END_PAUSE;
-        assert!(
-            watches.len() >= 2 && watches.windows(2).all(is_paced),
-            "{watches:#?}"
-        );
+        assert!(watches.len() >= 2 && watches.windows(2).all(is_paced), "{watches:#?}");
     }
     scene.end().await;
 }

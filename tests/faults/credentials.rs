@@ -39,14 +39,8 @@ async fn a_permission_is_taken_away_and_given_back(stage: &Stage) {
     scene.goes_blind(AT_ONCE).await;
     for subject in &scene.subjects {
         let logs = subject.product.process.logs();
-        assert!(
-            logs.contains("forbidden"),
-            "the log does not say why:\n{logs}"
-        );
-        scene
-            .api
-            .apply(subject.account.cluster_role_binding())
-            .await;
+        assert!(logs.contains("forbidden"), "the log does not say why:\n{logs}");
+        scene.api.apply(subject.account.cluster_role_binding()).await;
     }
     scene.recovers().await;
 }
@@ -65,9 +59,7 @@ async fn a_token_that_is_rotated_in_good_time_is_never_refused(stage: &Stage) {
     }
     let mut scene = setting.launch().await.at_rest().await;
 
-    scene
-        .each(async |subject| subject.account.renew_token(&stage.cluster).await)
-        .await;
+    scene.each(async |subject| subject.account.renew_token(&stage.cluster).await).await;
     sleep(TOKEN_REREAD).await;
     scene.api.delete(&path_of(secret)).await;
     sleep(AUTHENTICATION_CACHE).await;
@@ -78,10 +70,7 @@ async fn a_token_that_is_rotated_in_good_time_is_never_refused(stage: &Stage) {
     scene.judges(RECOVERY, GAPS_LATER).await;
     for subject in &scene.subjects {
         let requests = subject.requests_since(start, ANY);
-        assert!(
-            requests.iter().all(|request| request.status != Some(401)),
-            "{requests:#?}"
-        );
+        assert!(requests.iter().all(|request| request.status != Some(401)), "{requests:#?}");
     }
     scene.end().await;
 }
@@ -99,9 +88,7 @@ async fn a_revoked_token_is_replaced_from_its_file(stage: &Stage) {
         })
         .await;
     scene.goes_blind(AT_ONCE).await;
-    scene
-        .each(async |subject| subject.account.renew_token(&stage.cluster).await)
-        .await;
+    scene.each(async |subject| subject.account.renew_token(&stage.cluster).await).await;
     scene.judges(TOKEN_REREAD + RECOVERY, GAPS_LATER).await;
     scene.end().await;
 }
@@ -112,9 +99,7 @@ async fn reconnects_until_refused(subject: &Subject, status: u16) {
         subject.proxy.cut(Verb::Watch.any());
         sleep(seconds(2)).await;
         let requests = subject.proxy.exchanges(ANY);
-        requests
-            .iter()
-            .any(|request| request.status == Some(status))
+        requests.iter().any(|request| request.status == Some(status))
     })
     .await;
 }

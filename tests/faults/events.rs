@@ -15,16 +15,8 @@ use super::stage::*;
 async fn trouble_with_events_touches_no_verdict_and_loses_no_warning() {
     let stage = &Stage::start().await;
     together([
-        scenario(failed_writes_are_made_good(
-            stage,
-            "denied",
-            Fault::status(403),
-        )),
-        scenario(failed_writes_are_made_good(
-            stage,
-            "overloaded",
-            Fault::Throttle { seconds: 1 },
-        )),
+        scenario(failed_writes_are_made_good(stage, "denied", Fault::status(403))),
+        scenario(failed_writes_are_made_good(stage, "overloaded", Fault::Throttle { seconds: 1 })),
         scenario(failed_writes_are_made_good(stage, "stuck", Fault::Hang)),
         scenario(a_write_whose_answer_is_lost_makes_no_duplicate(stage)),
         scenario(a_recovery_that_is_overtaken_is_never_written(stage)),
@@ -50,11 +42,8 @@ async fn failed_writes_are_made_good(stage: &Stage, name: &str, fault: Fault) {
     for subject in &scene.subjects {
         subject.always_showed("sync", start, |look| look.synced);
         assert!(subject.has_warned(&scene.api, NEWCOMER).await.is_err());
-        let failures = subject
-            .product
-            .metrics()
-            .await
-            .value("nodemuster_event_failures_total", &[]);
+        let failures =
+            subject.product.metrics().await.value("nodemuster_event_failures_total", &[]);
         assert!(failures > Some(0.0), "{} counted no failure", subject.name);
         subject.backed_off_since(start, events());
     }
@@ -80,11 +69,7 @@ async fn a_recovery_that_is_overtaken_is_never_written(stage: &Stage) {
     let mut scene = stage.scene("overtaken").await;
     scene.expect_gap(OUSTED);
     scene.proxies(|proxy| proxy.inject(events(), Fault::status(403)));
-    let at_risk = &[
-        (KEPT_OUT, "missing"),
-        (OUSTED, "at-risk"),
-        (RETIRED, "missing"),
-    ][..];
+    let at_risk = &[(KEPT_OUT, "missing"), (OUSTED, "at-risk"), (RETIRED, "missing")][..];
     let open = (&[FIRST_TAINT, LATER_TAINT][..], at_risk);
     for (taints, gaps) in [open, (&[FIRST_TAINT], GAPS_AT_FIRST), open] {
         scene.api.set_taints(&scene.name, taints).await;
@@ -109,9 +94,7 @@ async fn an_event_that_is_due_waits_for_sync(stage: &Stage) {
     scene.judges(seconds(10), GAPS_LATER).await;
 
     scene.proxies(|proxy| proxy.disrupt(Requests::of("pods"), Fault::status(500)));
-    scene
-        .each(async |subject| subject.loses_sync(AT_ONCE).await)
-        .await;
+    scene.each(async |subject| subject.loses_sync(AT_ONCE).await).await;
     scene.proxies(|proxy| proxy.inject(events(), Fault::Delay(AT_ONCE)));
     sleep(A_WHILE).await;
     for subject in &scene.subjects {
@@ -128,9 +111,7 @@ async fn events_that_hang_at_the_start_hold_up_no_verdict(stage: &Stage) {
         account.proxy.inject(events(), Fault::Hang);
     }
     let scene = setting.launch().await;
-    scene
-        .judges(REQUEST_DEADLINE + RECOVERY, GAPS_AT_FIRST)
-        .await;
+    scene.judges(REQUEST_DEADLINE + RECOVERY, GAPS_AT_FIRST).await;
     scene.proxies(Proxy::heal);
     scene.at_rest().await.end().await;
 }
@@ -159,11 +140,7 @@ async fn a_gap_that_flaps_every_second_writes_few_events(stage: &Stage) {
         let allowed = 1..=2 * ONE_EVENT.changes(start.elapsed()) * REQUESTS_FOR_A_CHANGE;
         let made = subject.requests_since(start, events()).len();
         println!("{}: {made} requests for {flaps} changes", subject.name);
-        assert!(
-            allowed.contains(&made),
-            "{}: {made} requests about Events",
-            subject.name
-        );
+        assert!(allowed.contains(&made), "{}: {made} requests about Events", subject.name);
     }
 
     // The noise has not used up the room for news.
@@ -171,14 +148,7 @@ async fn a_gap_that_flaps_every_second_writes_few_events(stage: &Stage) {
     scene.api.apply(scene.daemon(NEWCOMER)).await;
     scene.warns_of(&[NEWCOMER]).await;
     scene
-        .judges(
-            AT_ONCE,
-            &[
-                (KEPT_OUT, "missing"),
-                (NEWCOMER, "missing"),
-                (RETIRED, "missing"),
-            ],
-        )
+        .judges(AT_ONCE, &[(KEPT_OUT, "missing"), (NEWCOMER, "missing"), (RETIRED, "missing")])
         .await;
     scene.end().await;
 }

@@ -9,11 +9,8 @@ use super::stage::*;
 #[ignore = "needs a control plane; run make test"]
 async fn a_broken_list_replaces_nothing() {
     let stage = &Stage::start().await;
-    let (all, pods, daemon_sets) = (
-        Verb::List.any(),
-        Verb::List.of("pods"),
-        Verb::List.of("daemonsets"),
-    );
+    let (all, pods, daemon_sets) =
+        (Verb::List.any(), Verb::List.of("pods"), Verb::List.of("daemonsets"));
     let reply = |body: &str| Fault::Reply(200, body.to_owned());
     let cases = [
         ("hung", all, Fault::Hang),
@@ -34,9 +31,5 @@ async fn a_relist_fails(stage: &Stage, name: &str, lists: Requests, fault: Fault
         proxy.inject_until_relisted(Fault::error_event(410));
         proxy.cut(Verb::Watch.any());
     };
-    stage
-        .scene(name)
-        .await
-        .rides_out(REQUEST_DEADLINE, fault)
-        .await;
+    stage.scene(name).await.rides_out(REQUEST_DEADLINE, fault).await;
 }

@@ -18,9 +18,7 @@ async fn odd_objects_open_and_close_no_gap() {
         scenario(an_unreadable_pod_or_daemon_set_keeps_its_verdict(stage)),
         scenario(an_unreadable_node_keeps_its_verdicts(stage)),
         scenario(a_node_that_registers_again_is_judged_afresh(stage)),
-        scenario(a_daemon_set_that_is_recreated_is_judged_by_its_new_spec(
-            stage,
-        )),
+        scenario(a_daemon_set_that_is_recreated_is_judged_by_its_new_spec(stage)),
     ])
     .await;
 }
@@ -43,25 +41,15 @@ fn garble(object: &mut Value, scene: &str) {
 
 async fn mark(scene: &Scene, path: &str, garbled: bool) {
     let annotations = json!({"garbled-for": garbled.then_some(&scene.name)});
-    scene
-        .api
-        .patch(path, json!({"metadata": {"annotations": annotations}}))
-        .await;
+    scene.api.patch(path, json!({"metadata": {"annotations": annotations}})).await;
 }
 
 async fn counts_unreadable(scene: &Scene, count: u8) {
     for subject in &scene.subjects {
-        eventually(
-            &format!("{} to count {count} unreadable", subject.name),
-            async || {
-                subject
-                    .product
-                    .metrics()
-                    .await
-                    .value("nodemuster_unreadable_objects", &[])
-                    == Some(count.into())
-            },
-        )
+        eventually(&format!("{} to count {count} unreadable", subject.name), async || {
+            subject.product.metrics().await.value("nodemuster_unreadable_objects", &[])
+                == Some(count.into())
+        })
         .await;
     }
 }
@@ -73,11 +61,7 @@ fn force_relist(proxy: &Proxy) {
 
 async fn an_unreadable_pod_or_daemon_set_keeps_its_verdict(stage: &Stage) {
     let mut scene = garbling_scene(stage, "garbled", |it| garble(it, "garbled")).await;
-    let pod = scene
-        .api
-        .pods_of(&format!("garbled/{HEALTHY}"))
-        .await
-        .remove(0);
+    let pod = scene.api.pods_of(&format!("garbled/{HEALTHY}")).await.remove(0);
     let pod = path_of(object(
         "v1",
         "Pod",
@@ -138,11 +122,9 @@ async fn a_node_that_registers_again_is_judged_afresh(stage: &Stage) {
     scene
         .each(async |subject| {
             subject
-                .shows("that the node is gone", AT_ONCE, |look| {
-                    match subject.account.role {
-                        Role::Agent => !look.synced && look.gaps.keys().eq(old.gaps.keys()),
-                        Role::Cluster => look.synced && look.gaps.is_empty(),
-                    }
+                .shows("that the node is gone", AT_ONCE, |look| match subject.account.role {
+                    Role::Agent => !look.synced && look.gaps.keys().eq(old.gaps.keys()),
+                    Role::Cluster => look.synced && look.gaps.is_empty(),
                 })
                 .await
         })
@@ -158,27 +140,15 @@ async fn a_node_that_registers_again_is_judged_afresh(stage: &Stage) {
                 "{}: older than its node",
                 subject.name
             );
-            subject
-                .shows("the healthy daemon", AT_ONCE, |look| {
-                    look.shows_healthy_daemon
-                })
-                .await;
+            subject.shows("the healthy daemon", AT_ONCE, |look| look.shows_healthy_daemon).await;
         })
         .await;
     // kubectl hides an Event that carries the old node's UID.
     eventually("the new node's Event", async || {
-        let described = stage
-            .cluster
-            .kubectl(&["describe", "node", &scene.name])
-            .await;
-        let shown = described
-            .lines()
-            .any(|line| line.contains("DaemonMissing") && line.contains(KEPT_OUT));
-        anyhow::ensure!(
-            shown,
-            "node {} is described as:\n{described}",
-            reborn["metadata"]["uid"]
-        );
+        let described = stage.cluster.kubectl(&["describe", "node", &scene.name]).await;
+        let shown =
+            described.lines().any(|line| line.contains("DaemonMissing") && line.contains(KEPT_OUT));
+        anyhow::ensure!(shown, "node {} is described as:\n{described}", reborn["metadata"]["uid"]);
         Ok(())
     })
     .await;
@@ -196,9 +166,7 @@ async fn a_daemon_set_that_is_recreated_is_judged_by_its_new_spec(stage: &Stage)
         scene.api.delete(&path_of(daemon_set.clone())).await;
         scene.api.apply(daemon_set).await;
     }
-    scene
-        .judges(RECOVERY, &[(KEPT_OUT, "missing"), (OUSTED, "missing")])
-        .await;
+    scene.judges(RECOVERY, &[(KEPT_OUT, "missing"), (OUSTED, "missing")]).await;
     scene.warns_of(&[OUSTED]).await;
     scene.end().await;
 }

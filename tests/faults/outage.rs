@@ -19,9 +19,7 @@ async fn an_outage_is_waited_out_whether_it_comes_before_the_start_or_after() {
     stage.cluster.kill_api_server();
     let killed = Instant::now();
     let late = late.launch().await;
-    running
-        .each(async |subject| subject.loses_sync(AT_ONCE).await)
-        .await;
+    running.each(async |subject| subject.loses_sync(AT_ONCE).await).await;
     let blind = Instant::now();
     sleep(A_WHILE + seconds(10)).await;
 
@@ -38,11 +36,7 @@ async fn an_outage_is_waited_out_whether_it_comes_before_the_start_or_after() {
     for subject in &late.subjects {
         let attempts_made = subject.proxy.arrivals().len();
         let allowed = 2..=WATCHES * attempts(killed.elapsed());
-        assert!(
-            allowed.contains(&attempts_made),
-            "{}: {attempts_made} attempts",
-            subject.name
-        );
+        assert!(allowed.contains(&attempts_made), "{}: {attempts_made} attempts", subject.name);
     }
 
     stage.cluster.restart_api_server().await;
@@ -59,24 +53,15 @@ async fn an_outage_is_waited_out_whether_it_comes_before_the_start_or_after() {
 /// All of their watches died in the same instant, so without jitter they would retry as one.
 fn retries_slow_down_and_fall_out_of_step(subjects: &[Subject], killed: Instant) {
     let arrivals = subjects.iter().flat_map(|subject| subject.proxy.arrivals());
-    let mut retries: Vec<Duration> = arrivals
-        .filter_map(|at| at.checked_duration_since(killed))
-        .collect();
+    let mut retries: Vec<Duration> =
+        arrivals.filter_map(|at| at.checked_duration_since(killed)).collect();
     retries.sort();
     let outage = killed.elapsed();
-    assert!(
-        retries.len() <= subjects.len() * WATCHES * attempts(outage),
-        "{retries:.1?}"
-    );
+    assert!(retries.len() <= subjects.len() * WATCHES * attempts(outage), "{retries:.1?}");
 
     let (early, late) = retries.split_at(retries.partition_point(|after| *after < outage / 3));
-    assert!(
-        late.len() < 2 * early.len(),
-        "no slower later on: {retries:.1?}"
-    );
+    assert!(late.len() < 2 * early.len(), "no slower later on: {retries:.1?}");
 
-    let volleys = late
-        .chunk_by(|a, b| *b - *a < Duration::from_millis(100))
-        .count();
+    let volleys = late.chunk_by(|a, b| *b - *a < Duration::from_millis(100)).count();
     assert!(volleys > late.len() / 2, "in step: {retries:.1?}");
 }

@@ -24,11 +24,7 @@ pub fn were_kept(subject: &mut Subject, truth: &Truth, unbroken: bool) -> Result
     ensure!(!logs.contains("panicked"), "it panicked:\n{logs}");
 
     let record = subject.sampler.record();
-    ensure!(
-        record.failures.is_empty(),
-        "scrapes failed: {:?}",
-        record.failures
-    );
+    ensure!(record.failures.is_empty(), "scrapes failed: {:?}", record.failures);
     let looks = &record.looks;
     let first_sync = looks.iter().position(|look| look.readyz == 200);
     let ready = &looks[first_sync.context("it was never ready")?..];
@@ -40,16 +36,10 @@ pub fn were_kept(subject: &mut Subject, truth: &Truth, unbroken: bool) -> Result
             |daemon: &String| truth.get(&**daemon).is_some_and(|from| *from <= look.ended);
         look.gaps.keys().all(is_true)
     })?;
-    always(looks, "connections are bounded", |look| {
-        look.api_connections <= API_CONNECTIONS
-    })?;
-    always(ready, "series are bounded", |look| {
-        look.series <= ready[0].series + SPARE_SERIES
-    })?;
+    always(looks, "connections are bounded", |look| look.api_connections <= API_CONNECTIONS)?;
+    always(ready, "series are bounded", |look| look.series <= ready[0].series + SPARE_SERIES)?;
     if unbroken {
-        always(ready, "the healthy daemon shows as ready", |look| {
-            look.shows_healthy_daemon
-        })?;
+        always(ready, "the healthy daemon shows as ready", |look| look.shows_healthy_daemon)?;
         always(ready, "the open gap stays, with its start time", |look| {
             look.gaps.contains_key(KEPT_OUT)
                 && look.gaps.get(KEPT_OUT) == ready[0].gaps.get(KEPT_OUT)
@@ -60,10 +50,9 @@ pub fn were_kept(subject: &mut Subject, truth: &Truth, unbroken: bool) -> Result
 
 fn always(looks: &[Look], promise: &str, holds: impl Fn(&Look) -> bool) -> Result<()> {
     match looks.iter().find(|look| !holds(look)) {
-        Some(look) => bail!(
-            "not so {:.1?} before the end: {promise}: {look:?}",
-            look.ended.elapsed()
-        ),
+        Some(look) => {
+            bail!("not so {:.1?} before the end: {promise}: {look:?}", look.ended.elapsed())
+        }
         None => Ok(()),
     }
 }

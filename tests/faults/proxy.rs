@@ -55,10 +55,7 @@ async fn the_proxy_passes_credentials_on_counts_bytes_and_fails_only_what_it_is_
     assert!(watch.await.unwrap().is_err());
 
     proxy.set_door(Door::Refuse);
-    eventually("a refusal", async || {
-        TcpStream::connect(proxy.address()).is_err()
-    })
-    .await;
+    eventually("a refusal", async || TcpStream::connect(proxy.address()).is_err()).await;
     proxy.heal();
     connect(cluster.admin_token()).await.get(NODES).await;
 }

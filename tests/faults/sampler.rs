@@ -91,25 +91,13 @@ async fn look(address: SocketAddr, scene: &str, proxy: &Proxy) -> Result<Look> {
     let healthz = http::get(address, "/healthz").await?.status;
     let metrics: Metrics = http::get(address, "/metrics").await?.body.parse()?;
 
-    let gaps = metrics
-        .select(GAP, &[("node", scene)])
-        .into_iter()
-        .map(|sample| {
-            let gap = Gap {
-                state: sample.label("state").to_owned(),
-                since: sample.value,
-            };
-            (sample.label("daemonset").to_owned(), gap)
-        });
-    let mut readiness = [
-        "nodemuster_daemon_ready",
-        "nodemuster_daemonset_nodes_ready",
-    ]
-    .iter();
-    let about_scene = metrics
-        .samples
-        .iter()
-        .filter(|sample| ["", scene].contains(&sample.label("node")));
+    let gaps = metrics.select(GAP, &[("node", scene)]).into_iter().map(|sample| {
+        let gap = Gap { state: sample.label("state").to_owned(), since: sample.value };
+        (sample.label("daemonset").to_owned(), gap)
+    });
+    let mut readiness = ["nodemuster_daemon_ready", "nodemuster_daemonset_nodes_ready"].iter();
+    let about_scene =
+        metrics.samples.iter().filter(|sample| ["", scene].contains(&sample.label("node")));
     Ok(Look {
         began,
         ended: Instant::now(),

@@ -27,11 +27,8 @@ pub const RETIRED: &str = "retired";
 pub const NEWCOMER: &str = "newcomer";
 
 pub const GAPS_AT_FIRST: &[(&str, &str)] = &[(KEPT_OUT, "missing"), (RETIRED, "missing")];
-pub const GAPS_LATER: &[(&str, &str)] = &[
-    (KEPT_OUT, "missing"),
-    (NEWCOMER, "missing"),
-    (OUSTED, "missing"),
-];
+pub const GAPS_LATER: &[(&str, &str)] =
+    &[(KEPT_OUT, "missing"), (NEWCOMER, "missing"), (OUSTED, "missing")];
 
 pub const FIRST_TAINT: &str = "infra:NoSchedule";
 pub const LATER_TAINT: &str = "later:NoSchedule";
@@ -66,10 +63,7 @@ impl Stage {
         cluster.create_namespace(name).await;
         cluster.api.apply(scene_node(name)).await;
         let daemons = [HEALTHY, KEPT_OUT, OUSTED, RETIRED];
-        cluster
-            .api
-            .apply_all(daemons.map(|daemon| scene_daemon(name, daemon)))
-            .await;
+        cluster.api.apply_all(daemons.map(|daemon| scene_daemon(name, daemon))).await;
         for daemon in [HEALTHY, OUSTED] {
             cluster.api.rolled_out(&format!("{name}/{daemon}"), 1).await;
         }
@@ -93,9 +87,7 @@ impl Stage {
 }
 
 pub fn scene_node(scene: &str) -> Object {
-    node(scene)
-        .label(&format!("scene={scene}"))
-        .taint(FIRST_TAINT)
+    node(scene).label(&format!("scene={scene}")).taint(FIRST_TAINT)
 }
 
 pub fn scene_daemon(scene: &str, daemon: &str) -> Object {
@@ -116,9 +108,7 @@ impl Setting {
             json!({"settle": self.settle, "platform": {"include": [format!("{}/*", self.name)]}});
         std::fs::write(&self.config, config.to_string()).unwrap();
         let truth = [KEPT_OUT, RETIRED].map(|daemon| (daemon, Instant::now()));
-        let launches = self
-            .accounts
-            .map(|account| account.launch(&self.config, &self.environment));
+        let launches = self.accounts.map(|account| account.launch(&self.config, &self.environment));
         Scene {
             subjects: join_all(launches).await,
             name: self.name,
@@ -135,9 +125,7 @@ impl Scene {
     }
 
     pub fn proxies(&self, action: impl Fn(&Proxy)) {
-        self.subjects
-            .iter()
-            .for_each(|subject| action(&subject.proxy));
+        self.subjects.iter().for_each(|subject| action(&subject.proxy));
     }
 
     pub fn daemon(&self, name: &str) -> Object {
@@ -151,17 +139,13 @@ impl Scene {
     }
 
     pub async fn judges(&self, stated: Duration, gaps: &[(&str, &str)]) {
-        self.each(async |subject| subject.judges(stated, gaps).await)
-            .await;
+        self.each(async |subject| subject.judges(stated, gaps).await).await;
     }
 
     pub async fn warns_of(&self, daemons: &[&str]) {
         for subject in &self.subjects {
             for daemon in daemons {
-                eventually("a Warning", async || {
-                    subject.has_warned(&self.api, daemon).await
-                })
-                .await;
+                eventually("a Warning", async || subject.has_warned(&self.api, daemon).await).await;
             }
         }
     }
@@ -175,9 +159,7 @@ impl Scene {
     pub async fn move_on(&mut self) {
         self.expect_gap(OUSTED);
         self.expect_gap(NEWCOMER);
-        self.api
-            .set_taints(&self.name, &[FIRST_TAINT, LATER_TAINT])
-            .await;
+        self.api.set_taints(&self.name, &[FIRST_TAINT, LATER_TAINT]).await;
         self.api.delete(&path_of(self.daemon(RETIRED))).await;
         self.api.apply(self.daemon(NEWCOMER)).await;
         // The controller may replace the pod once more before it learns of the taint.
@@ -194,10 +176,7 @@ impl Scene {
             let name = pod["metadata"]["name"].as_str().unwrap();
             let path = format!("/api/v1/namespaces/{}/pods/{name}", self.name);
             // It may be gone by now.
-            let _ = self
-                .api
-                .try_request("DELETE", &path, "application/json", &json!({}))
-                .await;
+            let _ = self.api.try_request("DELETE", &path, "application/json", &json!({})).await;
         }
         pods.len()
     }
@@ -205,8 +184,7 @@ impl Scene {
     /// Under a fault that shows within `stated`: the cluster moves on, the verdicts stand still.
     pub async fn goes_blind(&mut self, stated: Duration) {
         let start = Instant::now();
-        self.each(async |subject| subject.loses_sync(stated).await)
-            .await;
+        self.each(async |subject| subject.loses_sync(stated).await).await;
         let blind = Instant::now();
         self.move_on().await;
         sleep(A_WHILE).await;

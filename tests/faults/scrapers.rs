@@ -39,13 +39,7 @@ async fn is_closed(stream: &mut (impl AsyncReadExt + Unpin), stated: Duration) -
 }
 
 async fn open_files(subject: &Subject) -> usize {
-    subject
-        .product
-        .metrics()
-        .await
-        .one("process_open_fds", &[])
-        .unwrap()
-        .value as usize
+    subject.product.metrics().await.one("process_open_fds", &[]).unwrap().value as usize
 }
 
 async fn keeps_judging(mut scene: Scene, start: Instant) {
@@ -86,11 +80,7 @@ async fn glutton(address: SocketAddr) -> TcpStream {
     let socket = TcpSocket::new_v4().unwrap();
     socket.set_recv_buffer_size(1024).unwrap();
     let mut stream = socket.connect(address).await.unwrap();
-    let _ = timeout(
-        seconds(5),
-        stream.write_all(REQUEST.repeat(2000).as_bytes()),
-    )
-    .await;
+    let _ = timeout(seconds(5), stream.write_all(REQUEST.repeat(2000).as_bytes())).await;
     stream
 }
 
@@ -142,10 +132,7 @@ async fn nonsense_is_refused(stage: &Stage) {
                 let mut stream = TcpStream::connect(subject.product.address).await.unwrap();
                 let _ = stream.write_all(request).await;
                 let answer = is_closed(&mut stream, AT_ONCE).await;
-                assert!(
-                    answer.is_empty() || answer.starts_with("HTTP/1.1 4"),
-                    "{answer}"
-                );
+                assert!(answer.is_empty() || answer.starts_with("HTTP/1.1 4"), "{answer}");
             }
         })
         .await;

@@ -23,20 +23,10 @@ impl Stage {
     /// With the shipped roles and no agent DaemonSet, so that `cluster` exports every node's gaps.
     pub async fn start() -> Self {
         let cluster = ControlPlane::start().await;
-        let files = [
-            "namespace.yaml",
-            "manifests/agent-rbac.yaml",
-            "manifests/cluster-rbac.yaml",
-        ]
-        .map(|file| format!("--filename={}/deploy/{file}", project_root().display()));
-        cluster
-            .kubectl(&["apply", &files[0], &files[1], &files[2]])
-            .await;
-        Self {
-            kubelet: Kubelet::start(&cluster),
-            cluster,
-            turn: Mutex::default(),
-        }
+        let files = ["namespace.yaml", "manifests/agent-rbac.yaml", "manifests/cluster-rbac.yaml"]
+            .map(|file| format!("--filename={}/deploy/{file}", project_root().display()));
+        cluster.kubectl(&["apply", &files[0], &files[1], &files[2]]).await;
+        Self { kubelet: Kubelet::start(&cluster), cluster, turn: Mutex::default() }
     }
 
     /// Spaces the scenes out: on a loaded machine, all their TLS handshakes at once would time out.
@@ -52,9 +42,7 @@ pub type Scenario<'a> = LocalBoxFuture<'a, Option<&'static str>>;
 pub fn scenario<'a>(steps: impl Future<Output = ()> + 'a) -> Scenario<'a> {
     let name = type_name_of_val(&steps).trim_end_matches("::{{closure}}");
     let outcome = AssertUnwindSafe(steps).catch_unwind();
-    outcome
-        .map(move |outcome| outcome.is_err().then_some(name))
-        .boxed_local()
+    outcome.map(move |outcome| outcome.is_err().then_some(name)).boxed_local()
 }
 
 /// Plays all of them to their end, so that one failure hides no other.

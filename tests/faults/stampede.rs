@@ -19,14 +19,10 @@ const AGENTS: usize = 6;
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs a control plane; run make test"]
 async fn a_taint_on_every_node_shows_whole_in_metrics_and_slowly_in_events() {
-    let Stage {
-        cluster, kubelet, ..
-    } = &Stage::start().await;
+    let Stage { cluster, kubelet, .. } = &Stage::start().await;
     let api = &cluster.api;
     let nodes: Vec<_> = (0..NODES).map(|index| format!("node-{index}")).collect();
-    let daemons: Vec<_> = (0..DAEMONS)
-        .map(|index| format!("kube-system/daemon-{index}"))
-        .collect();
+    let daemons: Vec<_> = (0..DAEMONS).map(|index| format!("kube-system/daemon-{index}")).collect();
     let (served, unserved) = nodes.split_at(AGENTS);
 
     for node in unserved {
@@ -34,15 +30,9 @@ async fn a_taint_on_every_node_shows_whole_in_metrics_and_slowly_in_events() {
     }
     cluster.install().await;
     api.apply_all(nodes.iter().map(|name| node(name))).await;
-    api.apply(daemon_set("kube-system/healthy").tolerating(""))
-        .await;
-    api.apply_all(daemons.iter().map(|name| daemon_set(name)))
-        .await;
-    for daemon in daemons
-        .iter()
-        .map(String::as_str)
-        .chain(["kube-system/healthy"])
-    {
+    api.apply(daemon_set("kube-system/healthy").tolerating("")).await;
+    api.apply_all(daemons.iter().map(|name| daemon_set(name))).await;
+    for daemon in daemons.iter().map(String::as_str).chain(["kube-system/healthy"]) {
         api.rolled_out(daemon, NODES).await;
     }
 
@@ -53,12 +43,7 @@ async fn a_taint_on_every_node_shows_whole_in_metrics_and_slowly_in_events() {
     };
     let mut fleet = join_all(served.iter().map(async |node| {
         let (proxy, kubeconfig) = connect("nodemuster/nodemuster-agent").await;
-        (
-            Nodemuster::agent(BINARY, &kubeconfig, node, &[]).await,
-            proxy,
-            AGENT_EVENTS,
-            DAEMONS,
-        )
+        (Nodemuster::agent(BINARY, &kubeconfig, node, &[]).await, proxy, AGENT_EVENTS, DAEMONS)
     }))
     .await;
     let (proxy, kubeconfig) = connect("nodemuster/nodemuster-cluster").await;
@@ -66,19 +51,12 @@ async fn a_taint_on_every_node_shows_whole_in_metrics_and_slowly_in_events() {
     fleet.push((central, proxy, CLUSTER_EVENTS, DAEMONS * unserved.len()));
 
     let start = Instant::now();
-    join_all(
-        nodes
-            .iter()
-            .map(|node| api.set_taints(node, &["infra:NoSchedule"])),
-    )
-    .await;
+    join_all(nodes.iter().map(|node| api.set_taints(node, &["infra:NoSchedule"]))).await;
     for (product, _, _, gaps) in &fleet {
         eventually("every gap, and no other", async || {
             let shown = product.gaps().await;
             assert!(
-                shown
-                    .iter()
-                    .all(|gap| gap.label("daemonset").starts_with("daemon-")),
+                shown.iter().all(|gap| gap.label("daemonset").starts_with("daemon-")),
                 "{shown:?}"
             );
             shown.len() == *gaps
@@ -98,11 +76,7 @@ async fn a_taint_on_every_node_shows_whole_in_metrics_and_slowly_in_events() {
         let creations = requests.iter().filter(|request| request.method == "POST");
         for (earlier, creation) in creations.enumerate() {
             let after = creation.at - start;
-            assert!(
-                earlier < rate.changes(after),
-                "Event {} came after {after:.1?}",
-                earlier + 1
-            );
+            assert!(earlier < rate.changes(after), "Event {} came after {after:.1?}", earlier + 1);
         }
         // `cluster` reads each daemon's revisions for its advice, less and less often.
         requests.retain(|request| !["events", "controllerrevisions"].contains(&&*request.resource));

@@ -52,13 +52,7 @@ impl Account {
         config["users"][0]["user"] = json!({"tokenFile": token_file});
         fs::write(&kubeconfig, config.to_string()).unwrap();
 
-        let account = Self {
-            role,
-            scene: scene.to_owned(),
-            proxy,
-            token_file,
-            kubeconfig,
-        };
+        let account = Self { role, scene: scene.to_owned(), proxy, token_file, kubeconfig };
         cluster.api.apply(account.service_account()).await;
         cluster.api.apply(account.cluster_role_binding()).await;
         if role == Role::Agent {
@@ -162,10 +156,7 @@ impl Subject {
     pub async fn judges(&self, stated: Duration, gaps: &[(&str, &str)]) -> Look {
         let expected: BTreeMap<_, _> = gaps.iter().copied().collect();
         self.shows(&format!("synced, with {expected:?}"), stated, |look| {
-            let shown = look
-                .gaps
-                .iter()
-                .map(|(daemon, gap)| (&**daemon, &*gap.state));
+            let shown = look.gaps.iter().map(|(daemon, gap)| (&**daemon, &*gap.state));
             look.synced && shown.eq(expected.clone())
         })
         .await
@@ -196,15 +187,8 @@ impl Subject {
     pub fn backed_off_since(&self, start: Instant, requests: Requests) {
         let mut attempts = BTreeMap::<_, usize>::new();
         for exchange in self.requests_since(start, requests) {
-            let path = exchange
-                .uri
-                .split('?')
-                .next()
-                .unwrap_or_default()
-                .to_owned();
-            *attempts
-                .entry((exchange.verb, exchange.method.to_string(), path))
-                .or_default() += 1;
+            let path = exchange.uri.split('?').next().unwrap_or_default().to_owned();
+            *attempts.entry((exchange.verb, exchange.method.to_string(), path)).or_default() += 1;
         }
         let period = start.elapsed();
         let most = attempts.values().copied().max().unwrap_or(0);
@@ -226,11 +210,7 @@ impl Subject {
         let is_about = |event: &Value| {
             event[field]["name"] == daemon && event[field]["namespace"] == self.account.scene
         };
-        ensure!(
-            events.iter().any(is_about),
-            "{} has written no {reason} for {daemon}",
-            self.name
-        );
+        ensure!(events.iter().any(is_about), "{} has written no {reason} for {daemon}", self.name);
         Ok(())
     }
 }

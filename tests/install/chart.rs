@@ -29,12 +29,7 @@ pub fn everything(with_custom_resources: bool) -> Value {
 /// A control plane that also runs Deployments, evicts for taints and finishes deleting namespaces.
 pub async fn control_plane() -> ControlPlane {
     ControlPlane::start_with(Options {
-        controllers: &[
-            "deployment",
-            "replicaset",
-            "namespace",
-            "taint-eviction-controller",
-        ],
+        controllers: &["deployment", "replicaset", "namespace", "taint-eviction-controller"],
         ..Options::default()
     })
     .await
@@ -44,17 +39,18 @@ pub async fn control_plane() -> ControlPlane {
 pub async fn install(cluster: &ControlPlane, release: &str, values: &Value) -> Output {
     let (namespace, name) = release.split_once('/').expect("namespace/name");
     let mut helm = cluster.command(tool("helm"));
-    helm.args(["upgrade", "--install", name])
-        .arg(folder())
-        .args(["--namespace", namespace, "--create-namespace", "--values=-"]);
+    helm.args(["upgrade", "--install", name]).arg(folder()).args([
+        "--namespace",
+        namespace,
+        "--create-namespace",
+        "--values=-",
+    ]);
     run(helm, &values.to_string()).await.exits(0)
 }
 
 pub async fn template(chart: &Path, values: &Value) -> Output {
     let mut helm = Command::new(tool("helm"));
-    helm.args(["template", "nodemuster"])
-        .arg(chart)
-        .args(["--namespace=nodemuster", "--values=-"]);
+    helm.args(["template", "nodemuster"]).arg(chart).args(["--namespace=nodemuster", "--values=-"]);
     run(helm, &values.to_string()).await
 }
 

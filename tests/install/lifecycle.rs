@@ -68,21 +68,12 @@ async fn releases_that_share_a_name_or_a_namespace_keep_out_of_each_others_way()
     cluster.api.apply(node("worker-1")).await;
     // Helm refuses to take over an object of another release. The odd names are for YAML to misread.
     let longest = format!("123/{}", "a".repeat(53));
-    for release in [
-        "nodemuster/nodemuster",
-        "123/nodemuster",
-        "123/true",
-        &longest,
-    ] {
+    for release in ["nodemuster/nodemuster", "123/nodemuster", "123/true", &longest] {
         install(&cluster, release, &everything(false)).await;
     }
     cluster.sh("helm uninstall nodemuster -n nodemuster").await;
 
-    for stem in [
-        "123/nodemuster",
-        "123/true-nodemuster",
-        &format!("{longest}-nodemuster"),
-    ] {
+    for stem in ["123/nodemuster", "123/true-nodemuster", &format!("{longest}-nodemuster")] {
         both_run(&cluster, stem).await;
         let account = stem.replace('/', ":");
         let may = format!("kubectl auth can-i --as system:serviceaccount:{account}-agent");
@@ -112,10 +103,7 @@ async fn pod_security_restricted_admits_the_default_and_refuses_host_access() {
     .await;
 
     // The way out that Helm printed; then the two pods share the one node's ports.
-    let advice = notes
-        .stdout
-        .lines()
-        .find(|line| line.contains("kubectl label"));
+    let advice = notes.stdout.lines().find(|line| line.contains("kubectl label"));
     cluster.sh(advice.expect("the notes say what to do")).await;
     both_run(&cluster, "nodemuster/nodemuster").await;
 }

@@ -63,10 +63,7 @@ async fn the_rules_take_another_cluster_label_and_runbook() {
             let annotations = rule["annotations"].to_string();
             assert!(!annotations.contains("labels.cluster"), "{annotations}");
             let link = rule["annotations"]["runbook_url"].as_str().unwrap();
-            assert!(
-                link.starts_with("https://example.com/docs/alerts.md#"),
-                "{link}"
-            );
+            assert!(link.starts_with("https://example.com/docs/alerts.md#"), "{link}");
         }
     }
     assert!(spec.to_string().contains(r#"component=\"cluster\""#));
@@ -140,8 +137,5 @@ fn collect_queries(value: &Value, queries: &mut Vec<String>) {
 #[track_caller]
 fn assert_no_cluster_label(query: &str) {
     let ends_a_word = |letter: char| !letter.is_alphanumeric() && !"_:$\"".contains(letter);
-    assert!(
-        query.split(ends_a_word).all(|word| word != "cluster"),
-        "{query}"
-    );
+    assert!(query.split(ends_a_word).all(|word| word != "cluster"), "{query}");
 }

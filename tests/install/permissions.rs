@@ -33,9 +33,7 @@ async fn granted(cluster: &ControlPlane, account: &str, namespace: &str) -> BTre
 /// The same, from one column of the table whose cells read `get, list` or `get, list in default`.
 fn stated(column: usize, namespace: &str) -> BTreeSet<String> {
     let page = read("docs/security.md").replace('`', "");
-    let table = page
-        .lines()
-        .skip_while(|line| !line.starts_with("| resource "));
+    let table = page.lines().skip_while(|line| !line.starts_with("| resource "));
     let mut stated = BTreeSet::new();
     for row in table.skip(2).take_while(|line| line.starts_with('|')) {
         let cells: Vec<_> = row.split('|').skip(1).map(str::trim).collect();
@@ -75,11 +73,7 @@ async fn each_account_may_do_what_the_security_page_states_and_no_more() {
         let anyone = granted(&cluster, "kube-system/default", namespace).await;
         for (column, account) in columns {
             let granted = &granted(&cluster, account, namespace).await - &anyone;
-            assert_eq!(
-                granted,
-                stated(column, namespace),
-                "{account} in {namespace}"
-            );
+            assert_eq!(granted, stated(column, namespace), "{account} in {namespace}");
         }
     }
 }
@@ -97,9 +91,7 @@ async fn check_runs_with_the_example_role_and_the_example_config() {
         &format!("--kubeconfig={}", kubeconfig.display()),
         &format!("--config={}", config.display()),
     ];
-    let output = cluster
-        .run(env!("CARGO_BIN_EXE_nodemuster"), &arguments)
-        .await;
+    let output = cluster.run(env!("CARGO_BIN_EXE_nodemuster"), &arguments).await;
 
     // The example requires kube-proxy, which this cluster lacks.
     let finding = &output.exits(1).json()["findings"][0];

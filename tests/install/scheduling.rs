@@ -53,10 +53,7 @@ async fn the_pods_tolerate_any_taint_yet_stay_off_windows_and_virtual_nodes() {
 
     // Real EKS nodes carry Fargate's key too.
     let real = node("real").label("eks.amazonaws.com/compute-type=ec2");
-    cluster
-        .api
-        .apply(real.taint(TAINTS[0]).taint(TAINTS[1]))
-        .await;
+    cluster.api.apply(real.taint(TAINTS[0]).taint(TAINTS[1])).await;
     runs_on(&cluster, "agent", "real").await;
     runs_on(&cluster, "cluster", "real").await;
 }
@@ -71,10 +68,8 @@ async fn cluster_leaves_a_lost_node_and_is_not_put_back_on_it() {
     runs_on(&cluster, "cluster", "lost").await;
 
     kubelet.set("*", "lost", Fate::Untouched);
-    let unreachable = [
-        "node.kubernetes.io/unreachable:NoSchedule",
-        "node.kubernetes.io/unreachable:NoExecute",
-    ];
+    let unreachable =
+        ["node.kubernetes.io/unreachable:NoSchedule", "node.kubernetes.io/unreachable:NoExecute"];
     cluster.api.set_taints("lost", &unreachable).await;
     let why = left_pending(&cluster, "cluster").await;
     assert!(why.contains("anti-affinity"), "{why}");
@@ -94,9 +89,7 @@ async fn on_a_full_node_the_agent_waits_and_evicts_nothing() {
     cluster.create_namespace("shop").await;
     let workload = pod("shop/web").container("resources", json!({"requests": {"cpu": "4"}}));
     cluster.api.apply(workload).await;
-    cluster
-        .sh("kubectl wait -n shop pod/web --for condition=Ready --timeout 2m")
-        .await;
+    cluster.sh("kubectl wait -n shop pod/web --for condition=Ready --timeout 2m").await;
 
     cluster.install().await;
     let why = left_pending(&cluster, "agent").await;

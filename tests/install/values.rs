@@ -49,10 +49,7 @@ async fn a_components_values_reach_it_and_not_the_other() {
         let container = &pod["spec"]["containers"][0];
         let ports = json!([{"name": "metrics", "containerPort": 19000}]);
         assert_eq!(container["ports"], ports);
-        assert_eq!(
-            pod["metadata"]["annotations"]["prometheus.io/port"],
-            "19000"
-        );
+        assert_eq!(pod["metadata"]["annotations"]["prometheus.io/port"], "19000");
         assert!(has(&container["args"], json!("--listen=:19000")));
         assert!(has(&container["args"], json!("--log-level=debug")));
         assert_eq!(container["resources"]["limits"]["memory"], "1Gi");
@@ -89,10 +86,7 @@ async fn the_cgroups_are_mounted_read_only_and_in_the_agent_alone() {
 #[tokio::test]
 #[ignore = "needs helm; run make test"]
 async fn agents_roll_out_in_parallel() {
-    let cases = [
-        (json!({}), json!("25%")),
-        (json!({"agent": {"maxUnavailable": 7}}), json!(7)),
-    ];
+    let cases = [(json!({}), json!("25%")), (json!({"agent": {"maxUnavailable": 7}}), json!(7))];
     for (values, expected) in cases {
         let objects = render(values).await;
         let strategy = &objects.only("DaemonSet")["spec"]["updateStrategy"];

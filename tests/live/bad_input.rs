@@ -20,40 +20,17 @@ async fn each_mistake_exits_2_with_a_message_that_names_it() {
     };
     let (admin, agent) = (&stage.kubeconfig, &stage.accounts.agent);
 
-    refused(
-        agent,
-        &["agent", "--node-name", "nowhere", "--listen", "127.0.0.1:0"],
-        &["nowhere"],
-    )
-    .await;
-    refused(
-        admin,
-        &["explain", "kube-system/logs", "--node", "nowhere"],
-        &["nowhere"],
-    )
-    .await;
-    refused(
-        admin,
-        &["explain", "kube-system/nothing", "--node", "a"],
-        &["kube-system/nothing"],
-    )
-    .await;
+    refused(agent, &["agent", "--node-name", "nowhere", "--listen", "127.0.0.1:0"], &["nowhere"])
+        .await;
+    refused(admin, &["explain", "kube-system/logs", "--node", "nowhere"], &["nowhere"]).await;
+    refused(admin, &["explain", "kube-system/nothing", "--node", "a"], &["kube-system/nothing"])
+        .await;
     refused(admin, &["check", "--context", "staging"], &["staging"]).await;
 
     let occupant = TcpListener::bind("127.0.0.1:0").unwrap();
     let taken = occupant.local_addr().unwrap().to_string();
-    refused(
-        agent,
-        &["agent", "--node-name", "a", "--listen", &taken],
-        &[&taken, "in use"],
-    )
-    .await;
-    refused(
-        &stage.accounts.cluster,
-        &["cluster", "--listen", &taken],
-        &[&taken, "in use"],
-    )
-    .await;
+    refused(agent, &["agent", "--node-name", "a", "--listen", &taken], &[&taken, "in use"]).await;
+    refused(&stage.accounts.cluster, &["cluster", "--listen", &taken], &[&taken, "in use"]).await;
 
     // An agent may list everything that `check` needs but namespaces.
     for command in ["check", "baseline"] {
@@ -82,11 +59,8 @@ async fn a_forbidden_list_of_pods_never_reads_as_no_helpers() {
     let stage = Stage::new([node("a").taint(INFRA), job("kube-system/cleanup")]).await;
     let role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/nodemuster-cluster";
     let shipped = stage.api.get(role).await["rules"].take();
-    let without_pods: serde_json::Value = shipped
-        .to_string()
-        .replace("\"pods\"", "\"nodes\"")
-        .parse()
-        .unwrap();
+    let without_pods: serde_json::Value =
+        shipped.to_string().replace("\"pods\"", "\"nodes\"").parse().unwrap();
     stage.api.patch(role, json!({"rules": without_pods})).await;
     let check = eventually("the permission to go", async || {
         Some(stage.nodemuster(&["check"]).await).filter(|output| output.code == Some(2))

@@ -42,13 +42,7 @@ async fn a_pod_that_is_refused_or_finds_no_room_is_reported_with_the_quoted_reas
         ("second", "Unschedulable", "free ports"),
     ];
     for (daemon, reason, quote) in causes {
-        agent
-            .gap(&[
-                ("daemonset", daemon),
-                ("state", "missing"),
-                ("reason", reason),
-            ])
-            .await;
+        agent.gap(&[("daemonset", daemon), ("state", "missing"), ("reason", reason)]).await;
         finding(&overseer, daemon, &[quote]).await;
         // The controller's reason is only in an Event, which agents do not read.
         if reason == "Unschedulable" {
@@ -58,10 +52,7 @@ async fn a_pod_that_is_refused_or_finds_no_room_is_reported_with_the_quoted_reas
     let check = stage.nodemuster(&["check"]).await.exits(1);
     says(&check.stdout, &causes.map(|(.., quote)| quote)).unwrap();
 
-    stage
-        .api
-        .delete(&path_of(daemon_set("kube-system/first")))
-        .await;
+    stage.api.delete(&path_of(daemon_set("kube-system/first"))).await;
     is_ready(&agent, "second").await;
 }
 
@@ -77,52 +68,25 @@ async fn a_bound_pod_is_judged_by_its_status_unless_its_node_is_lost() {
     let stage = Stage::new([node("a")]).await;
     for (daemon, fate, _) in faults {
         let id = format!("kube-system/{daemon}");
-        stage
-            .apply([daemon_set(&id).pod_spec("terminationGracePeriodSeconds", 1)])
-            .await;
+        stage.apply([daemon_set(&id).pod_spec("terminationGracePeriodSeconds", 1)]).await;
         stage.api.rolled_out(&id, 1).await;
         stage.kubelet.set(&id, "a", fate);
     }
-    stage
-        .api
-        .delete(&pod_path(&stage.api.pods_of("kube-system/undead").await[0]))
-        .await;
+    stage.api.delete(&pod_path(&stage.api.pods_of("kube-system/undead").await[0])).await;
     stage.configure("settle: 1s");
     let agent = stage.agent("a").await;
 
     for (daemon, _, reason) in faults {
-        agent
-            .gap(&[
-                ("daemonset", daemon),
-                ("state", "unready"),
-                ("reason", reason),
-            ])
-            .await;
-        stage
-            .described(&["node", "a"], &["DaemonUnready", daemon])
-            .await;
+        agent.gap(&[("daemonset", daemon), ("state", "unready"), ("reason", reason)]).await;
+        stage.described(&["node", "a"], &["DaemonUnready", daemon]).await;
     }
 
     stage.api.set_node_ready("a", "False").await;
-    agent
-        .gap(&[("daemonset", "crashing"), ("node_ready", "false")])
-        .await;
+    agent.gap(&[("daemonset", "crashing"), ("node_ready", "false")]).await;
 
     stage.api.set_node_ready("a", "Unknown").await;
-    reads(
-        &agent,
-        "nodemuster_node_condition",
-        &[("ready", "unknown")],
-        1,
-    )
-    .await;
-    consistently(A_WHILE, "a lost node to have no gaps", async || {
-        agent.no_gaps().await
-    })
-    .await;
-    assert!(
-        stage.events("DaemonRecovered", "a").await.is_empty(),
-        "lost is not recovered"
-    );
+    reads(&agent, "nodemuster_node_condition", &[("ready", "unknown")], 1).await;
+    consistently(A_WHILE, "a lost node to have no gaps", async || agent.no_gaps().await).await;
+    assert!(stage.events("DaemonRecovered", "a").await.is_empty(), "lost is not recovered");
     stage.nodemuster(&["check"]).await.exits(0);
 }

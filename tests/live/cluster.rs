@@ -33,9 +33,7 @@ async fn cluster_speaks_for_a_node_while_its_agent_is_down_and_the_start_time_ho
     // A gap that opens meanwhile is handed back just the same.
     stage.apply([daemon_set("kube-system/dns")]).await;
     overseer.gap(&[("daemonset", "dns")]).await;
-    stage
-        .event("DaemonMissing", "a", &["kube-system/dns"])
-        .await;
+    stage.event("DaemonMissing", "a", &["kube-system/dns"]).await;
     tokio::time::sleep(A_WHILE).await;
     let gaps = overseer.gaps().await;
 
@@ -65,15 +63,8 @@ async fn two_copies_write_one_event_for_a_daemon_set_however_many_nodes_lack_it(
     stage.api.rolled_out(AGENTS, 4).await;
     let mut copies = [stage.overseer().await, stage.overseer().await];
 
-    stage
-        .event("CoverageGap", "logs", &["3 ", INFRA, "kubectl"])
-        .await;
-    stage
-        .described(
-            &["daemonset", "logs", "-n", "kube-system"],
-            &["Warning", "CoverageGap"],
-        )
-        .await;
+    stage.event("CoverageGap", "logs", &["3 ", INFRA, "kubectl"]).await;
+    stage.described(&["daemonset", "logs", "-n", "kube-system"], &["Warning", "CoverageGap"]).await;
 
     stage.kubelet.set(AGENTS, "infra-4", Fate::Starting);
     stage.apply([infra(4)]).await;
@@ -99,55 +90,27 @@ async fn two_copies_write_one_event_for_a_daemon_set_however_many_nodes_lack_it(
     assert_eq!(copies[0].gap(&[]).await, copies[1].gap(&[]).await);
     let events = stage.warnings().await;
     assert_eq!(events.len(), 2, "{events:#?}");
-    consistently(
-        A_WHILE,
-        "the copies not to undo each other's Events",
-        async || uids(&stage.warnings().await) == uids(&events),
-    )
-    .await;
-
-    assert_eq!(
-        copies[0].process.terminate().await.code(),
-        Some(0),
-        "SIGTERM is a clean stop"
-    );
-    stage.fix(&finding(&copies[1], "logs", &[]).await).await;
-    reads(
-        &copies[1],
-        "nodemuster_daemonset_nodes_ready",
-        &[("daemonset", "logs")],
-        5,
-    )
-    .await;
-    eventually("the Event to go", async || {
-        stage.events("CoverageGap", "logs").await.is_empty()
+    consistently(A_WHILE, "the copies not to undo each other's Events", async || {
+        uids(&stage.warnings().await) == uids(&events)
     })
     .await;
+
+    assert_eq!(copies[0].process.terminate().await.code(), Some(0), "SIGTERM is a clean stop");
+    stage.fix(&finding(&copies[1], "logs", &[]).await).await;
+    reads(&copies[1], "nodemuster_daemonset_nodes_ready", &[("daemonset", "logs")], 5).await;
+    eventually("the Event to go", async || stage.events("CoverageGap", "logs").await.is_empty())
+        .await;
 }
 
 #[tokio::test]
 #[ignore = "needs a control plane; run make test"]
 async fn a_daemon_that_vanishes_leaves_an_event_and_is_a_gap_only_if_required() {
-    let (dns, logs) = (
-        daemon_set("kube-system/dns").critical(),
-        daemon_set("kube-system/logs"),
-    );
-    let stage = Stage::new([
-        node("a").label("pool=web"),
-        node("b"),
-        dns.clone(),
-        logs.clone(),
-    ])
-    .await;
+    let (dns, logs) = (daemon_set("kube-system/dns").critical(), daemon_set("kube-system/logs"));
+    let stage =
+        Stage::new([node("a").label("pool=web"), node("b"), dns.clone(), logs.clone()]).await;
     let (overseer, agent) = (stage.overseer().await, stage.agent("b").await);
     for daemon in ["dns", "logs"] {
-        reads(
-            &overseer,
-            "nodemuster_daemonset_nodes_ready",
-            &[("daemonset", daemon)],
-            2,
-        )
-        .await;
+        reads(&overseer, "nodemuster_daemonset_nodes_ready", &[("daemonset", daemon)], 2).await;
     }
 
     stage.apply([dns.selecting("pool=web")]).await;
@@ -161,25 +124,7 @@ async fn a_daemon_that_vanishes_leaves_an_event_and_is_a_gap_only_if_required() 
     stage.configure(
         "settle: 1s\nrequire: [{daemonset: kube-system/dns}, {daemonset: kube-system/logs}]",
     );
-    agent
-        .gap(&[
-            ("daemonset", "dns"),
-            ("reason", "SelectorMismatch"),
-            ("required", "true"),
-        ])
-        .await;
-    agent
-        .gap(&[
-            ("daemonset", "logs"),
-            ("reason", "DaemonSetAbsent"),
-            ("required", "true"),
-        ])
-        .await;
-    reads(
-        &overseer,
-        "nodemuster_daemonset_nodes_gap",
-        &[("daemonset", "logs")],
-        2,
-    )
-    .await;
+    agent.gap(&[("daemonset", "dns"), ("reason", "SelectorMismatch"), ("required", "true")]).await;
+    agent.gap(&[("daemonset", "logs"), ("reason", "DaemonSetAbsent"), ("required", "true")]).await;
+    reads(&overseer, "nodemuster_daemonset_nodes_gap", &[("daemonset", "logs")], 2).await;
 }

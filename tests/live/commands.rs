@@ -9,15 +9,9 @@ use super::stage::*;
 fn pools(generation: &str) -> [Object; 4] {
     [
         node(&format!("worker-{generation}")).label("pool=general"),
-        node(&format!("infra-{generation}"))
-            .label("node-role.kubernetes.io/infra")
-            .taint(INFRA),
-        node(&format!("gpu-{generation}1"))
-            .label("pool=gpu")
-            .taint("pool=gpu:NoSchedule"),
-        node(&format!("gpu-{generation}2"))
-            .label("pool=gpu")
-            .taint("pool=gpu:NoSchedule"),
+        node(&format!("infra-{generation}")).label("node-role.kubernetes.io/infra").taint(INFRA),
+        node(&format!("gpu-{generation}1")).label("pool=gpu").taint("pool=gpu:NoSchedule"),
+        node(&format!("gpu-{generation}2")).label("pool=gpu").taint("pool=gpu:NoSchedule"),
     ]
 }
 
@@ -26,13 +20,8 @@ async fn stage() -> Stage {
         daemon_set("kube-system/logs").tolerating(INFRA),
         daemon_set("kube-system/proxy").tolerating(""),
     ];
-    let stage = Stage::new(
-        pools("a")
-            .into_iter()
-            .chain(daemons)
-            .chain([daemon_set("shop/cache")]),
-    )
-    .await;
+    let stage =
+        Stage::new(pools("a").into_iter().chain(daemons).chain([daemon_set("shop/cache")])).await;
     stage.api.rolled_out("kube-system/logs", 2).await;
     stage.api.rolled_out("kube-system/proxy", 4).await;
     stage
@@ -42,75 +31,33 @@ async fn stage() -> Stage {
 #[ignore = "needs a control plane; run make test"]
 async fn check_explain_and_what_if_tell_what_the_controller_then_does() {
     let stage = stage().await;
-    let gaps = [
-        "gpu-a1 logs missing UntoleratedTaint",
-        "gpu-a2 logs missing UntoleratedTaint",
-    ];
+    let gaps = ["gpu-a1 logs missing UntoleratedTaint", "gpu-a2 logs missing UntoleratedTaint"];
 
-    let check = stage
-        .nodemuster(&["check", "-o", "json"])
-        .await
-        .exits(1)
-        .json();
-    assert_eq!(
-        summary(&check["findings"]),
-        gaps,
-        "shop/cache is no platform daemon"
-    );
+    let check = stage.nodemuster(&["check", "-o", "json"]).await.exits(1).json();
+    assert_eq!(summary(&check["findings"]), gaps, "shop/cache is no platform daemon");
     assert_eq!(check["placementOnly"], false);
-    let all = stage
-        .nodemuster(&["check", "--all", "-o", "json"])
-        .await
-        .exits(1)
-        .json();
+    let all = stage.nodemuster(&["check", "--all", "-o", "json"]).await.exits(1).json();
     assert_eq!(summary(&all["findings"]).len(), 8);
 
-    let blocked = stage
-        .nodemuster(&["explain", "kube-system/logs", "--node", "gpu-a1"])
-        .await;
-    says(
-        &blocked.stdout,
-        &["missing", "pool=gpu:NoSchedule", "kubectl"],
-    )
-    .unwrap();
-    let healthy = stage
-        .nodemuster(&["explain", "kube-system/logs", "--node", "infra-a"])
-        .await
-        .exits(0);
+    let blocked = stage.nodemuster(&["explain", "kube-system/logs", "--node", "gpu-a1"]).await;
+    says(&blocked.stdout, &["missing", "pool=gpu:NoSchedule", "kubectl"]).unwrap();
+    let healthy =
+        stage.nodemuster(&["explain", "kube-system/logs", "--node", "infra-a"]).await.exits(0);
     says(&healthy.stdout, &["ready", INFRA]).unwrap();
 
-    let upgrade = daemon_set("kube-system/logs")
-        .tolerating(INFRA)
-        .tolerating("pool=gpu");
+    let upgrade = daemon_set("kube-system/logs").tolerating(INFRA).tolerating("pool=gpu");
     let upgrade = stage.scratch().write("upgrade.json", upgrade.0.to_string());
-    let forecast = stage
-        .nodemuster(&[
-            "what-if",
-            "-o",
-            "json",
-            "--apply",
-            upgrade.to_str().unwrap(),
-        ])
-        .await;
+    let forecast =
+        stage.nodemuster(&["what-if", "-o", "json", "--apply", upgrade.to_str().unwrap()]).await;
     assert_eq!(summary(&forecast.exits(0).json()["closed"]), gaps);
 
     let taint = "dedicated=web:NoExecute";
     let forecast = stage
-        .nodemuster(&[
-            "what-if",
-            "-o",
-            "json",
-            "--taint",
-            taint,
-            "--nodes",
-            "pool=general",
-        ])
+        .nodemuster(&["what-if", "-o", "json", "--taint", taint, "--nodes", "pool=general"])
         .await;
     let opened = summary(&forecast.exits(1).json()["findings"]);
     assert_eq!(opened, ["worker-a logs missing UntoleratedTaint"]);
-    stage
-        .kubectl(&["taint", "nodes", "-l", "pool=general", taint])
-        .await;
+    stage.kubectl(&["taint", "nodes", "-l", "pool=general", taint]).await;
     eventually("the forecast to come true", async || {
         summary(&stage.nodemuster(&["check", "-o", "json"]).await.json()["findings"])
             .contains(&opened[0])
@@ -133,11 +80,7 @@ async fn a_baseline_outlives_the_nodes_and_hides_no_later_fault() {
     }
     stage.apply(pools("b")).await;
     eventually("the new nodes to be clean and settled", async || {
-        let report = stage
-            .nodemuster(&["check", "--all", "-o", "json"])
-            .await
-            .exits(0)
-            .json();
+        let report = stage.nodemuster(&["check", "--all", "-o", "json"]).await.exits(0).json();
         let verdicts = summary(&report["findings"]);
         verdicts.len() == 8 && !verdicts.concat().contains("settling")
     })
@@ -145,21 +88,13 @@ async fn a_baseline_outlives_the_nodes_and_hides_no_later_fault() {
 
     // The rule accepts a taint on this pool: neither a crash there, nor the taint elsewhere.
     stage.api.set_taints("gpu-b1", &[]).await;
-    stage
-        .kubelet
-        .set("kube-system/logs", "gpu-b1", Fate::CrashLoop);
-    stage
-        .api
-        .set_taints("worker-b", &["pool=gpu:NoSchedule"])
-        .await;
+    stage.kubelet.set("kube-system/logs", "gpu-b1", Fate::CrashLoop);
+    stage.api.set_taints("worker-b", &["pool=gpu:NoSchedule"]).await;
     stage.configure(&format!("{baseline}\nsettle: 1s"));
     eventually("both faults", async || {
         let report = stage.nodemuster(&["check", "-o", "json"]).await.json();
         summary(&report["findings"])
-            == [
-                "gpu-b1 logs unready CrashLoop",
-                "worker-b logs at-risk UntoleratedTaint",
-            ]
+            == ["gpu-b1 logs unready CrashLoop", "worker-b logs at-risk UntoleratedTaint"]
     })
     .await;
 }
@@ -168,11 +103,7 @@ async fn a_baseline_outlives_the_nodes_and_hides_no_later_fault() {
 #[ignore = "needs a control plane; run make test"]
 async fn the_kubectl_plugin_and_every_dump_that_kubectl_writes_give_the_live_verdicts() {
     let stage = stage().await;
-    let live = stage
-        .nodemuster(&["check", "--all", "-o", "json"])
-        .await
-        .exits(1)
-        .json();
+    let live = stage.nodemuster(&["check", "--all", "-o", "json"]).await.exits(1).json();
     let live = summary(&live["findings"]);
     assert_eq!(live.len(), 8);
 
@@ -189,9 +120,7 @@ async fn the_kubectl_plugin_and_every_dump_that_kubectl_writes_give_the_live_ver
         format!("{dump} --output-directory yaml -o yaml >&2 && {check} -f yaml"),
     ] {
         let mut shell = stage.command("sh");
-        shell
-            .current_dir(folder.path())
-            .args(["-c", &format!("PATH=$PWD:$PATH; {script}")]);
+        shell.current_dir(folder.path()).args(["-c", &format!("PATH=$PWD:$PATH; {script}")]);
         let report = run(shell, "").await.exits(1).json();
         assert_eq!(summary(&report["findings"]), live, "{script}");
     }

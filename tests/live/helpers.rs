@@ -10,10 +10,9 @@ const DEDICATED: &str = "dedicated=shop:NoSchedule";
 
 /// Waits for the only stranded helper, and returns since when it is.
 async fn stranded(overseer: &Nodemuster, namespace: &str, kind: &str, name: &str) -> f64 {
-    let series = eventually("one stranded helper", async || {
-        overseer.metrics().await.one(STRANDED, &[])
-    })
-    .await;
+    let series =
+        eventually("one stranded helper", async || overseer.metrics().await.one(STRANDED, &[]))
+            .await;
     assert_eq!(
         ["helper_namespace", "kind", "name"].map(|label| series.label(label)),
         [namespace, kind, name]
@@ -22,10 +21,7 @@ async fn stranded(overseer: &Nodemuster, namespace: &str, kind: &str, name: &str
 }
 
 async fn clears(stage: &Stage, overseer: &Nodemuster, name: &str) {
-    eventually("the series to go", async || {
-        !overseer.metrics().await.has(STRANDED, &[])
-    })
-    .await;
+    eventually("the series to go", async || !overseer.metrics().await.has(STRANDED, &[])).await;
     eventually("the Event to go", async || {
         stage.events("HelperUnplaceable", name).await.is_empty()
     })
@@ -35,12 +31,10 @@ async fn clears(stage: &Stage, overseer: &Nodemuster, name: &str) {
 #[tokio::test]
 #[ignore = "needs a control plane; run make test"]
 async fn an_unpack_job_is_one_lasting_problem_until_a_node_becomes_usable() {
-    let unpack = job("olm/unpack")
-        .label("operatorframework.io/bundle-unpack-ref=unpack")
-        .set(
-            "/spec/template/metadata/labels",
-            json!({"operatorframework.io/bundle-unpack-ref": "unpack"}),
-        );
+    let unpack = job("olm/unpack").label("operatorframework.io/bundle-unpack-ref=unpack").set(
+        "/spec/template/metadata/labels",
+        json!({"operatorframework.io/bundle-unpack-ref": "unpack"}),
+    );
     let stage = Stage::new([
         node("master-1").taint(MASTER),
         node("worker-1").taint(DEDICATED),
@@ -58,42 +52,20 @@ async fn an_unpack_job_is_one_lasting_problem_until_a_node_becomes_usable() {
 
     let began = stranded(&overseer, "olm", "Job", "unpack").await;
     stage
-        .described(
-            &["job", "unpack", "-n", "olm"],
-            &["Warning", "HelperUnplaceable", DEDICATED],
-        )
+        .described(&["job", "unpack", "-n", "olm"], &["Warning", "HelperUnplaceable", DEDICATED])
         .await;
-    let check = stage
-        .nodemuster(&["check", "-o", "json"])
-        .await
-        .exits(1)
-        .json();
-    assert_eq!(
-        summary(&check["findings"]),
-        ["- unpack unplaceable UntoleratedTaint"]
-    );
+    let check = stage.nodemuster(&["check", "-o", "json"]).await.exits(1).json();
+    assert_eq!(summary(&check["findings"]), ["- unpack unplaceable UntoleratedTaint"]);
 
     // It fails at its deadline, and its operator makes it again.
     let path = path_of(unpack.clone());
+    stage.api.patch(&path, json!({"spec": {"activeDeadlineSeconds": 1}})).await;
     stage
-        .api
-        .patch(&path, json!({"spec": {"activeDeadlineSeconds": 1}}))
-        .await;
-    stage
-        .kubectl(&[
-            "wait",
-            "--for=condition=Failed",
-            "--timeout=2m",
-            "job/unpack",
-            "-n",
-            "olm",
-        ])
+        .kubectl(&["wait", "--for=condition=Failed", "--timeout=2m", "job/unpack", "-n", "olm"])
         .await;
     stage.api.delete(&path).await;
     stage.apply([unpack]).await;
-    stage
-        .described(&["job", "unpack", "-n", "olm"], &["HelperUnplaceable"])
-        .await;
+    stage.described(&["job", "unpack", "-n", "olm"], &["HelperUnplaceable"]).await;
     assert_eq!(stranded(&overseer, "olm", "Job", "unpack").await, began);
     stage.event("HelperUnplaceable", "unpack", &[]).await;
 
@@ -112,9 +84,7 @@ async fn a_deployer_pod_that_lacks_its_applications_toleration_is_stranded() {
     let owner =
         json!({"apiVersion": "v1", "kind": "ReplicationController", "name": "hello-6", "uid": uid});
     let deployer = pod("shop/hello-6-deploy").label("openshift.io/deployer-pod-for.name=hello-6");
-    stage
-        .apply([deployer.set("/metadata/ownerReferences", json!([owner]))])
-        .await;
+    stage.apply([deployer.set("/metadata/ownerReferences", json!([owner]))]).await;
     stage.configure("settle: 1s");
     let overseer = stage.overseer().await;
 
@@ -125,12 +95,7 @@ async fn a_deployer_pod_that_lacks_its_applications_toleration_is_stranded() {
             &["Warning", "HelperUnplaceable", DEDICATED],
         )
         .await;
-    finding(
-        &overseer,
-        "hello-6-deploy",
-        &[DEDICATED, "template has that toleration"],
-    )
-    .await;
+    finding(&overseer, "hello-6-deploy", &[DEDICATED, "template has that toleration"]).await;
 
     stage.apply([node("worker-2")]).await;
     clears(&stage, &overseer, "hello-6-deploy").await;

@@ -8,38 +8,26 @@ use super::stage::*;
 #[tokio::test]
 #[ignore = "needs a control plane; run make test"]
 async fn an_agent_follows_daemon_sets_without_watching_them_or_listing_events() {
-    let stage = Stage::with(
-        Options {
-            audit: true,
-            ..Options::default()
-        },
-        [node("infra-1").taint(INFRA)],
-    )
-    .await;
+    let stage =
+        Stage::with(Options { audit: true, ..Options::default() }, [node("infra-1").taint(INFRA)])
+            .await;
     // Its next relist is ten minutes away, longer than any wait here.
     let agent = stage.agent("infra-1").await;
     let logs = || daemon_set("kube-system/logs");
 
     stage.apply([logs()]).await;
     agent.gap(&[("daemonset", "logs")]).await;
-    stage
-        .event("DaemonMissing", "infra-1", &["kube-system/logs"])
-        .await;
+    stage.event("DaemonMissing", "infra-1", &["kube-system/logs"]).await;
 
     stage.apply([logs().tolerating(INFRA)]).await;
     is_ready(&agent, "logs").await;
 
     // A rollback makes no new revision; it renumbers an old one.
-    stage
-        .kubectl(&["rollout", "undo", "daemonset/logs", "-n", "kube-system"])
-        .await;
+    stage.kubectl(&["rollout", "undo", "daemonset/logs", "-n", "kube-system"]).await;
     agent.gap(&[("daemonset", "logs")]).await;
 
     stage.api.delete(&path_of(logs())).await;
-    eventually("its series to go", async || {
-        !agent.metrics().await.text.contains("\"logs\"")
-    })
-    .await;
+    eventually("its series to go", async || !agent.metrics().await.text.contains("\"logs\"")).await;
 
     let requests = stage.requests_by("nodemuster/nodemuster-agent");
     assert!(requests.iter().any(|request| request["verb"] == "watch"));
@@ -72,23 +60,15 @@ async fn a_restart_keeps_each_start_time_and_writes_no_second_event() {
     stage.configure("settle: 1s");
     stage.kubelet.set("kube-system/dns", "a", Fate::CrashLoop);
     stage.api.set_taints("a", &[INFRA]).await;
-    first
-        .gap(&[("daemonset", "dns"), ("reason", "CrashLoop")])
-        .await;
-    first
-        .gap(&[("daemonset", "logs"), ("state", "at-risk")])
-        .await;
+    first.gap(&[("daemonset", "dns"), ("reason", "CrashLoop")]).await;
+    first.gap(&[("daemonset", "logs"), ("state", "at-risk")]).await;
     stage.event("DaemonUnready", "a", &[]).await;
     stage.event("DaemonAtRisk", "a", &[]).await;
     // Time enough for a start time taken from the clock to differ.
     tokio::time::sleep(A_WHILE).await;
     let (gaps, events) = (first.gaps().await, stage.warnings().await);
 
-    assert_eq!(
-        first.process.terminate().await.code(),
-        Some(0),
-        "SIGTERM is a clean stop"
-    );
+    assert_eq!(first.process.terminate().await.code(), Some(0), "SIGTERM is a clean stop");
     let second = stage.agent("a").await;
 
     consistently(A_WHILE, "nothing to change", async || {
@@ -101,35 +81,20 @@ async fn a_restart_keeps_each_start_time_and_writes_no_second_event() {
 #[tokio::test]
 #[ignore = "needs a control plane; run make test"]
 async fn a_lasting_gap_keeps_its_event_alive_past_the_expiry() {
-    let options = Options {
-        api_server_flags: vec!["--event-ttl=20s".into()],
-        ..Options::default()
-    };
-    let stage = Stage::with(
-        options,
-        [node("infra-1").taint(INFRA), daemon_set("kube-system/logs")],
-    )
-    .await;
-    let _agent = Nodemuster::agent(
-        BINARY,
-        &stage.accounts.agent,
-        "infra-1",
-        &["--event-refresh=6s"],
-    )
-    .await;
+    let options =
+        Options { api_server_flags: vec!["--event-ttl=20s".into()], ..Options::default() };
+    let stage =
+        Stage::with(options, [node("infra-1").taint(INFRA), daemon_set("kube-system/logs")]).await;
+    let _agent =
+        Nodemuster::agent(BINARY, &stage.accounts.agent, "infra-1", &["--event-refresh=6s"]).await;
     let first = stage.event("DaemonMissing", "infra-1", &[]).await;
 
     let control = object("v1", "Event", "default/control")
         .set("/involvedObject", json!({"kind": "Node", "name": "x"}));
-    stage
-        .api
-        .post("/api/v1/namespaces/default/events", control.clone())
-        .await;
+    stage.api.post("/api/v1/namespaces/default/events", control.clone()).await;
     let control = path_of(control);
-    eventually("a younger Event to expire", async || {
-        stage.api.try_get(&control).await.is_err()
-    })
-    .await;
+    eventually("a younger Event to expire", async || stage.api.try_get(&control).await.is_err())
+        .await;
 
     let kept = stage.event("DaemonMissing", "infra-1", &[]).await;
     assert_eq!(kept["metadata"]["uid"], first["metadata"]["uid"]);
@@ -138,14 +103,9 @@ async fn a_lasting_gap_keeps_its_event_alive_past_the_expiry() {
     // One that is lost all the same comes back.
     stage
         .api
-        .delete(&format!(
-            "/api/v1/namespaces/default/events/{}",
-            text(&kept, "/metadata/name")
-        ))
+        .delete(&format!("/api/v1/namespaces/default/events/{}", text(&kept, "/metadata/name")))
         .await;
-    stage
-        .event("DaemonMissing", "infra-1", &["kube-system/logs"])
-        .await;
+    stage.event("DaemonMissing", "infra-1", &["kube-system/logs"]).await;
 }
 
 #[tokio::test]
@@ -161,10 +121,7 @@ async fn a_swapped_config_takes_effect_and_a_broken_one_leaves_the_last_in_force
 
     stage.configure("settle: 5m\nignroe: []");
     reads(&agent, RELOADED, &[], 0).await;
-    consistently(A_WHILE, "the last good config to hold", async || {
-        agent.no_gaps().await
-    })
-    .await;
+    consistently(A_WHILE, "the last good config to hold", async || agent.no_gaps().await).await;
     says(&agent.process.logs(), &["ignroe"]).unwrap();
 
     stage.configure(
@@ -172,14 +129,6 @@ async fn a_swapped_config_takes_effect_and_a_broken_one_leaves_the_last_in_force
          ignore: [{daemonset: kube-system/logs, because: for a while, until: 2020-01-31}]",
     );
     reads(&agent, RELOADED, &[], 1).await;
-    reads(
-        &agent,
-        "nodemuster_config_rules",
-        &[("status", "expired")],
-        1,
-    )
-    .await;
-    agent
-        .gap(&[("daemonset", "logs"), ("required", "false")])
-        .await;
+    reads(&agent, "nodemuster_config_rules", &[("status", "expired")], 1).await;
+    agent.gap(&[("daemonset", "logs"), ("required", "false")]).await;
 }

@@ -40,9 +40,7 @@ impl Dice {
     }
 
     fn several<T>(&mut self, least: usize, most: usize, make: impl Fn(&mut Self) -> T) -> Vec<T> {
-        (0..self.0.usize(least..=most))
-            .map(|_| make(self))
-            .collect()
+        (0..self.0.usize(least..=most)).map(|_| make(self)).collect()
     }
 
     fn node_name(&mut self) -> String {
@@ -114,10 +112,8 @@ impl Dice {
         }
         if !self.one_in(3) {
             let required = "affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution";
-            daemon = daemon.pod_spec(
-                &format!("{required}/nodeSelectorTerms"),
-                self.several(1, 3, Self::term),
-            );
+            daemon = daemon
+                .pod_spec(&format!("{required}/nodeSelectorTerms"), self.several(1, 3, Self::term));
         }
         daemon
     }
@@ -129,31 +125,19 @@ type Pairs = BTreeSet<(String, String)>;
 /// Where the controller makes pods for the DaemonSets of a namespace, once it is done.
 async fn placed(api: &Api, namespace: &str) -> Pairs {
     eventually("the controller to make every pod", async || {
-        let daemons = api
-            .list(&format!("/apis/apps/v1/namespaces/{namespace}/daemonsets"))
-            .await;
-        daemons
-            .iter()
-            .map(|daemon| &daemon["status"])
-            .all(|status| {
-                status["observedGeneration"] == 1
-                    && status["currentNumberScheduled"] == status["desiredNumberScheduled"]
-            })
+        let daemons = api.list(&format!("/apis/apps/v1/namespaces/{namespace}/daemonsets")).await;
+        daemons.iter().map(|daemon| &daemon["status"]).all(|status| {
+            status["observedGeneration"] == 1
+                && status["currentNumberScheduled"] == status["desiredNumberScheduled"]
+        })
     })
     .await;
     let target = "/spec/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution\
         /nodeSelectorTerms/0/matchFields/0/values/0";
-    let pods = api
-        .list(&format!("/api/v1/namespaces/{namespace}/pods"))
-        .await;
+    let pods = api.list(&format!("/api/v1/namespaces/{namespace}/pods")).await;
     let pair = |pod: &Value| {
-        let node = pod["spec"]["nodeName"]
-            .as_str()
-            .unwrap_or_else(|| text(pod, target));
-        (
-            text(pod, "/metadata/ownerReferences/0/name").to_owned(),
-            node.to_owned(),
-        )
+        let node = pod["spec"]["nodeName"].as_str().unwrap_or_else(|| text(pod, target));
+        (text(pod, "/metadata/ownerReferences/0/name").to_owned(), node.to_owned())
     };
     pods.iter().map(pair).collect()
 }
@@ -163,14 +147,10 @@ async fn placed(api: &Api, namespace: &str) -> Pairs {
 async fn placement_agrees_with_the_real_controller_on_every_random_pair() {
     let seed = std::env::var("ORACLE_SEED").map_or(1, |seed| seed.parse().expect("a number"));
     let mut dice = Dice(Rng::with_seed(seed));
-    let cluster = ControlPlane::start_with(Options {
-        scheduler: false,
-        ..Options::default()
-    })
-    .await;
+    let cluster =
+        ControlPlane::start_with(Options { scheduler: false, ..Options::default() }).await;
     let api = &cluster.api;
-    api.apply_all((0..NODES).map(|index| dice.node(index)))
-        .await;
+    api.apply_all((0..NODES).map(|index| dice.node(index))).await;
 
     // The controller must know every node before its counts mean "done".
     let canary = daemon_set("kube-public/canary").tolerating("");
@@ -184,30 +164,16 @@ async fn placement_agrees_with_the_real_controller_on_every_random_pair() {
     for index in 0..DAEMONS {
         let daemon = dice.daemon_set(index);
         // A twin that tolerates everything shows where the daemon is wanted, taints aside.
-        let twin = daemon
-            .clone()
-            .set("/metadata/namespace", "default")
-            .tolerating("");
+        let twin = daemon.clone().set("/metadata/namespace", "default").tolerating("");
         api.apply_all([daemon, twin]).await;
     }
-    let (wanted, tolerated) = (
-        placed(api, "default").await,
-        placed(api, "kube-system").await,
-    );
-    let classes = [
-        NODES * DAEMONS - wanted.len(),
-        wanted.len() - tolerated.len(),
-        tolerated.len(),
-    ];
-    assert!(
-        classes.iter().all(|pairs| *pairs > 200),
-        "unwanted, blocked, placed: {classes:?}"
-    );
+    let (wanted, tolerated) = (placed(api, "default").await, placed(api, "kube-system").await);
+    let classes = [NODES * DAEMONS - wanted.len(), wanted.len() - tolerated.len(), tolerated.len()];
+    assert!(classes.iter().all(|pairs| *pairs > 200), "unwanted, blocked, placed: {classes:?}");
 
     // With no pods and no settling time, a verdict is about placement alone.
-    let dump = cluster
-        .kubectl(&["get", "nodes,daemonsets", "-n", "kube-system", "-o", "json"])
-        .await;
+    let dump =
+        cluster.kubectl(&["get", "nodes,daemonsets", "-n", "kube-system", "-o", "json"]).await;
     let mut check = cluster.command(BINARY);
     check.args(["check", "--all", "-o", "json", "-f", "-", "--config"]);
     check.arg(cluster.scratch().write("config.yaml", "settle: 0s"));
@@ -216,29 +182,12 @@ async fn placement_agrees_with_the_real_controller_on_every_random_pair() {
         let findings = report["findings"].as_array().unwrap().iter();
         findings
             .filter(|finding| states.contains(&text(finding, "/state")))
-            .map(|finding| {
-                (
-                    text(finding, "/name").to_owned(),
-                    text(finding, "/node").to_owned(),
-                )
-            })
+            .map(|finding| (text(finding, "/name").to_owned(), text(finding, "/node").to_owned()))
             .collect()
     };
 
     // The controller makes a pod under a timed toleration too.
-    assert_eq!(
-        &judged(&["placeable", "at-risk"]) ^ &tolerated,
-        Pairs::new(),
-        "seed {seed}"
-    );
-    assert_eq!(
-        &judged(&["missing"]) ^ &(&wanted - &tolerated),
-        Pairs::new(),
-        "seed {seed}"
-    );
-    assert_eq!(
-        report["findings"].as_array().unwrap().len(),
-        wanted.len(),
-        "seed {seed}"
-    );
+    assert_eq!(&judged(&["placeable", "at-risk"]) ^ &tolerated, Pairs::new(), "seed {seed}");
+    assert_eq!(&judged(&["missing"]) ^ &(&wanted - &tolerated), Pairs::new(), "seed {seed}");
+    assert_eq!(report["findings"].as_array().unwrap().len(), wanted.len(), "seed {seed}");
 }

@@ -27,11 +27,7 @@ fn proxy() -> Object {
 impl Fleet {
     async fn start() -> Self {
         let stage = Stage::new([proxy(), daemon_set("kube-system/logs")]).await;
-        let mut fleet = Self {
-            overseer: stage.overseer().await,
-            agents: BTreeMap::new(),
-            stage,
-        };
+        let mut fleet = Self { overseer: stage.overseer().await, agents: BTreeMap::new(), stage };
         for index in 0..NODES {
             fleet.join(node(&format!("node-{index}"))).await;
         }
@@ -62,12 +58,9 @@ impl Fleet {
             .await;
         eventually("the first wave", async || {
             let pods = self.stage.api.pods_of(PROXY).await;
-            let wave = pods
-                .iter()
-                .filter(|pod| pod["status"]["containerStatuses"][0]["image"] == image);
-            let nodes: Vec<_> = wave
-                .map(|pod| text(pod, "/spec/nodeName").to_owned())
-                .collect();
+            let wave =
+                pods.iter().filter(|pod| pod["status"]["containerStatuses"][0]["image"] == image);
+            let nodes: Vec<_> = wave.map(|pod| text(pod, "/spec/nodeName").to_owned()).collect();
             (nodes.len() == unavailable + surge).then_some(nodes)
         })
         .await
@@ -75,9 +68,7 @@ impl Fleet {
 
     async fn drain(&self, node: &str) {
         self.stage.api.set_taints(node, &[LEAVING]).await;
-        self.stage
-            .kubectl(&["drain", node, "--ignore-daemonsets"])
-            .await;
+        self.stage.kubectl(&["drain", node, "--ignore-daemonsets"]).await;
     }
 
     /// Fails unless all sources together export just these gaps, and the Nodes have just their Warnings.
@@ -85,29 +76,20 @@ impl Fleet {
         let (mut gaps, mut warnings) = (Vec::new(), Vec::new());
         for source in self.agents.values().chain([&self.overseer]) {
             for gap in source.gaps().await {
-                gaps.push(
-                    ["node", "daemonset", "state"]
-                        .map(|label| gap.label(label))
-                        .join(" "),
-                );
+                gaps.push(["node", "daemonset", "state"].map(|label| gap.label(label)).join(" "));
             }
         }
         for event in self.stage.warnings().await {
             // One for each DaemonSet comes on top of those for each pair.
             if expected.is_empty() || event["reason"] != "CoverageGap" {
-                let fields = [
-                    &event["regarding"]["name"],
-                    &event["related"]["name"],
-                    &event["reason"],
-                ];
+                let fields =
+                    [&event["regarding"]["name"], &event["related"]["name"], &event["reason"]];
                 warnings.push(fields.map(|field| field.as_str().unwrap_or("-")).join(" "));
             }
         }
         for (mut seen, column) in [(gaps, 2), (warnings, 3)] {
-            let mut wanted: Vec<_> = expected
-                .iter()
-                .map(|row| [row[0], row[1], row[column]].join(" "))
-                .collect();
+            let mut wanted: Vec<_> =
+                expected.iter().map(|row| [row[0], row[1], row[column]].join(" ")).collect();
             wanted.sort();
             seen.sort();
             ensure!(seen == wanted, "there are {seen:?} instead of {wanted:?}");
@@ -116,10 +98,8 @@ impl Fleet {
     }
 
     async fn is_quiet(&self, during: &str) {
-        consistently(A_WHILE, &format!("quiet during {during}"), async || {
-            self.shows(&[]).await
-        })
-        .await;
+        consistently(A_WHILE, &format!("quiet during {during}"), async || self.shows(&[]).await)
+            .await;
     }
 }
 
@@ -129,10 +109,9 @@ async fn rollouts_scale_ups_and_drains_raise_nothing_until_they_stick() {
     let mut fleet = Fleet::start().await;
 
     // Each step is held half done, so that every source gets a good look at it.
-    for (image, unavailable, surge) in [
-        ("example.invalid/main:2", 10, 0),
-        ("example.invalid/main:3", 0, 10),
-    ] {
+    for (image, unavailable, surge) in
+        [("example.invalid/main:2", 10, 0), ("example.invalid/main:3", 0, 10)]
+    {
         let wave = fleet.roll(image, Fate::Starting, unavailable, surge).await;
         let serving = u32::from(surge > 0);
         reads(
@@ -150,11 +129,7 @@ async fn rollouts_scale_ups_and_drains_raise_nothing_until_they_stick() {
     let newcomers = ["new-1", "new-2", "new-3"];
     for name in newcomers {
         fleet
-            .join(
-                node(name)
-                    .taint(STARTING)
-                    .taint("node.kubernetes.io/not-ready:NoSchedule"),
-            )
+            .join(node(name).taint(STARTING).taint("node.kubernetes.io/not-ready:NoSchedule"))
             .await;
         fleet.stage.api.set_node_ready(name, "False").await;
     }
@@ -177,25 +152,14 @@ async fn rollouts_scale_ups_and_drains_raise_nothing_until_they_stick() {
     for daemon in [PROXY, "nodemuster/nodemuster-agent"] {
         fleet.stage.api.rolled_out(daemon, fleet.agents.len()).await;
     }
-    let wave = fleet
-        .roll("example.invalid/main:4", Fate::CrashLoop, 3, 0)
-        .await;
+    let wave = fleet.roll("example.invalid/main:4", Fate::CrashLoop, 3, 0).await;
     fleet.stage.configure("settle: 2s");
 
     let mut expected = vec![
         ["stuck", "logs", "missing", "DaemonMissing"],
         ["node-1", "logs", "at-risk", "DaemonAtRisk"],
     ];
-    expected.extend(
-        wave.iter()
-            .map(|node| [node, "proxy", "unready", "DaemonUnready"]),
-    );
-    eventually("each pair to be reported", async || {
-        fleet.shows(&expected).await
-    })
-    .await;
-    consistently(A_WHILE, "each to be reported once", async || {
-        fleet.shows(&expected).await
-    })
-    .await;
+    expected.extend(wave.iter().map(|node| [node, "proxy", "unready", "DaemonUnready"]));
+    eventually("each pair to be reported", async || fleet.shows(&expected).await).await;
+    consistently(A_WHILE, "each to be reported once", async || fleet.shows(&expected).await).await;
 }

@@ -12,11 +12,7 @@ async fn the_control_plane_survives_a_restart_and_leaves_nothing_behind() {
     let kubelet = Kubelet::start(&cluster);
     cluster
         .api
-        .apply_all([
-            node("a"),
-            node("b").taint("infra:NoSchedule"),
-            daemon_set("kube-system/dns"),
-        ])
+        .apply_all([node("a"), node("b").taint("infra:NoSchedule"), daemon_set("kube-system/dns")])
         .await;
     cluster.api.rolled_out("kube-system/dns", 1).await;
 

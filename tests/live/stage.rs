@@ -55,8 +55,7 @@ impl Stage {
     pub fn configure(&self, yaml: &str) {
         let mount = self.config.parent().unwrap();
         let version = format!("..{}", fs::read_dir(mount).map_or(0, Iterator::count));
-        self.scratch()
-            .write(&format!("config/{version}/config.yaml"), yaml);
+        self.scratch().write(&format!("config/{version}/config.yaml"), yaml);
         symlink(version, mount.join("..data_tmp")).unwrap();
         fs::rename(mount.join("..data_tmp"), mount.join("..data")).unwrap();
     }
@@ -85,8 +84,7 @@ impl Stage {
     /// A one-shot command, with no more rights than `nodemuster cluster` has.
     pub async fn nodemuster(&self, arguments: &[&str]) -> Output {
         let account = ["--kubeconfig", self.accounts.cluster.to_str().unwrap()];
-        self.run(BINARY, &[arguments, &account, &self.config_flag()].concat())
-            .await
+        self.run(BINARY, &[arguments, &account, &self.config_flag()].concat()).await
     }
 
     fn config_flag(&self) -> [&str; 2] {
@@ -128,15 +126,9 @@ impl Stage {
 
     /// Every Warning that nodemuster has written.
     pub async fn warnings(&self) -> Vec<Value> {
-        let mut events = self
-            .api
-            .list("/apis/events.k8s.io/v1/events?fieldSelector=type%3DWarning")
-            .await;
-        events.retain(|event| {
-            event["reportingController"]
-                .to_string()
-                .contains("nodemuster")
-        });
+        let mut events =
+            self.api.list("/apis/events.k8s.io/v1/events?fieldSelector=type%3DWarning").await;
+        events.retain(|event| event["reportingController"].to_string().contains("nodemuster"));
         events
     }
 }
@@ -163,12 +155,8 @@ pub fn summary(findings: &Value) -> Vec<String> {
             .map(|field| finding[field].as_str().unwrap_or("-"))
             .join(" ")
     };
-    let mut lines: Vec<_> = findings
-        .as_array()
-        .expect("a list of findings")
-        .iter()
-        .map(line)
-        .collect();
+    let mut lines: Vec<_> =
+        findings.as_array().expect("a list of findings").iter().map(line).collect();
     lines.sort();
     lines
 }
@@ -180,12 +168,7 @@ pub async fn finding(source: &Nodemuster, name: &str, phrases: &[&str]) -> Value
         let about = |finding: &&Value| {
             finding["name"] == name && says(text(finding, "/message"), phrases).is_ok()
         };
-        let found = report["findings"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .find(about)
-            .cloned();
+        let found = report["findings"].as_array().unwrap().iter().find(about).cloned();
         found.ok_or_else(|| anyhow::anyhow!("none says {phrases:?} in {report:#}"))
     })
     .await
@@ -202,27 +185,14 @@ pub async fn reads(source: &Nodemuster, name: &str, labels: &[(&str, &str)], val
 }
 
 pub async fn is_ready(agent: &Nodemuster, daemon: &str) {
-    reads(
-        agent,
-        "nodemuster_daemon_ready",
-        &[("daemonset", daemon)],
-        1,
-    )
-    .await;
+    reads(agent, "nodemuster_daemon_ready", &[("daemonset", daemon)], 1).await;
 }
 
 /// The path of a pod from a list, whose items name no kind.
 pub fn pod_path(item: &Value) -> String {
-    path_of(pod(&format!(
-        "{}/{}",
-        text(item, "/metadata/namespace"),
-        text(item, "/metadata/name")
-    )))
+    path_of(pod(&format!("{}/{}", text(item, "/metadata/namespace"), text(item, "/metadata/name"))))
 }
 
 pub fn uids(objects: &[Value]) -> Vec<&str> {
-    objects
-        .iter()
-        .map(|object| text(object, "/metadata/uid"))
-        .collect()
+    objects.iter().map(|object| text(object, "/metadata/uid")).collect()
 }

@@ -11,9 +11,7 @@ const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane:NoSchedule";
 /// Runs the agent's own `fix`, and sees the daemon arrive.
 async fn recovers(stage: &Stage, agent: &Nodemuster, node: &str, daemon: &str) {
     stage.fix(&finding(agent, daemon, &[]).await).await;
-    stage
-        .described(&["node", node], &["Normal", "DaemonRecovered", daemon])
-        .await;
+    stage.described(&["node", node], &["Normal", "DaemonRecovered", daemon]).await;
     is_ready(agent, daemon).await;
     agent.no_gaps().await.unwrap();
 }
@@ -44,19 +42,8 @@ async fn a_daemon_that_never_reaches_an_infra_node_is_missing_until_fixed() {
             ("displaced", "false"),
         ])
         .await;
-    reads(
-        &infra,
-        "nodemuster_daemon_ready",
-        &[("daemonset", "iptables-alerter")],
-        0,
-    )
-    .await;
-    stage
-        .described(
-            &["node", "infra-1"],
-            &["Warning", "DaemonMissing", alerter, INFRA],
-        )
-        .await;
+    reads(&infra, "nodemuster_daemon_ready", &[("daemonset", "iptables-alerter")], 0).await;
+    stage.described(&["node", "infra-1"], &["Warning", "DaemonMissing", alerter, INFRA]).await;
     is_ready(&master, "iptables-alerter").await;
 
     recovers(&stage, &infra, "infra-1", "iptables-alerter").await;
@@ -68,11 +55,9 @@ async fn a_daemon_that_never_reaches_an_infra_node_is_missing_until_fixed() {
 #[tokio::test]
 #[ignore = "needs a control plane; run make test"]
 async fn a_renamed_master_taint_puts_old_nodes_at_risk_and_leaves_new_ones_without() {
-    let stage = Stage::new([
-        node("old").taint(MASTER),
-        daemon_set("kube-system/vip").tolerating(MASTER),
-    ])
-    .await;
+    let stage =
+        Stage::new([node("old").taint(MASTER), daemon_set("kube-system/vip").tolerating(MASTER)])
+            .await;
     let old = stage.agent("old").await;
     is_ready(&old, "vip").await;
 
@@ -80,30 +65,16 @@ async fn a_renamed_master_taint_puts_old_nodes_at_risk_and_leaves_new_ones_witho
     stage.apply([node("new").taint(CONTROL_PLANE)]).await;
     let new = stage.agent("new").await;
 
-    old.gap(&[("state", "at-risk"), ("reason", "UntoleratedTaint")])
-        .await;
+    old.gap(&[("state", "at-risk"), ("reason", "UntoleratedTaint")]).await;
     is_ready(&old, "vip").await;
-    stage
-        .described(
-            &["node", "old"],
-            &["Warning", "DaemonAtRisk", "kube-system/vip"],
-        )
-        .await;
-    new.gap(&[("state", "missing"), ("reason", "UntoleratedTaint")])
-        .await;
-    stage
-        .described(
-            &["node", "new"],
-            &["Warning", "DaemonMissing", CONTROL_PLANE],
-        )
-        .await;
+    stage.described(&["node", "old"], &["Warning", "DaemonAtRisk", "kube-system/vip"]).await;
+    new.gap(&[("state", "missing"), ("reason", "UntoleratedTaint")]).await;
+    stage.described(&["node", "new"], &["Warning", "DaemonMissing", CONTROL_PLANE]).await;
     let hints = finding(&new, "vip", &[CONTROL_PLANE]).await["hints"].to_string();
     says(&hints, &["Near miss", MASTER]).unwrap();
 
     recovers(&stage, &new, "new", "vip").await;
-    stage
-        .described(&["node", "old"], &["DaemonRecovered"])
-        .await;
+    stage.described(&["node", "old"], &["DaemonRecovered"]).await;
     old.no_gaps().await.unwrap();
 }
 
@@ -111,18 +82,13 @@ async fn a_renamed_master_taint_puts_old_nodes_at_risk_and_leaves_new_ones_witho
 #[ignore = "needs a control plane; run make test"]
 async fn overriding_the_default_toleration_takes_dns_off_the_masters() {
     let dns = || daemon_set("openshift-dns/dns-default").critical();
-    let stage = Stage::new([
-        node("master-1").taint(MASTER),
-        node("worker-1"),
-        dns().tolerating(MASTER),
-    ])
-    .await;
+    let stage =
+        Stage::new([node("master-1").taint(MASTER), node("worker-1"), dns().tolerating(MASTER)])
+            .await;
     let master = stage.agent("master-1").await;
     is_ready(&master, "dns-default").await;
 
-    stage
-        .apply([dns().tolerating(INFRA), node("infra-1").taint(INFRA)])
-        .await;
+    stage.apply([dns().tolerating(INFRA), node("infra-1").taint(INFRA)]).await;
 
     master
         .gap(&[
@@ -133,10 +99,7 @@ async fn overriding_the_default_toleration_takes_dns_off_the_masters() {
         ])
         .await;
     stage
-        .described(
-            &["node", "master-1"],
-            &["Warning", "DaemonMissing", "dns-default", MASTER],
-        )
+        .described(&["node", "master-1"], &["Warning", "DaemonMissing", "dns-default", MASTER])
         .await;
     let check = stage.nodemuster(&["check"]).await.exits(1);
     says(&check.stdout, &["master-1", "previous revision"]).unwrap();
@@ -149,9 +112,7 @@ async fn overriding_the_default_toleration_takes_dns_off_the_masters() {
 #[ignore = "needs a control plane; run make test"]
 async fn two_fixes_for_a_daemon_with_no_tolerations_both_hold() {
     let stage = Stage::new([
-        node("gpu-1")
-            .taint("pool=gpu:NoSchedule")
-            .taint("accelerator:NoExecute"),
+        node("gpu-1").taint("pool=gpu:NoSchedule").taint("accelerator:NoExecute"),
         node("infra-1").taint(INFRA),
         node("tenant-1").taint("pool=tenant:NoSchedule"),
         daemon_set("kube-system/logs"),
@@ -159,29 +120,16 @@ async fn two_fixes_for_a_daemon_with_no_tolerations_both_hold() {
     .await;
 
     // Both come from one report, so the second runs on a DaemonSet that has changed since.
-    let report = stage
-        .nodemuster(&["check", "-o", "json"])
-        .await
-        .exits(1)
-        .json();
+    let report = stage.nodemuster(&["check", "-o", "json"]).await.exits(1).json();
     let on = |node: &str| {
-        report["findings"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .find(|found| found["node"] == node)
-            .unwrap()
+        report["findings"].as_array().unwrap().iter().find(|found| found["node"] == node).unwrap()
     };
     assert_eq!(on("gpu-1")["taints"].as_array().unwrap().len(), 2);
     stage.fix(on("gpu-1")).await;
     stage.fix(on("infra-1")).await;
 
     stage.api.rolled_out("kube-system/logs", 2).await;
-    let report = stage
-        .nodemuster(&["check", "-o", "json"])
-        .await
-        .exits(1)
-        .json();
+    let report = stage.nodemuster(&["check", "-o", "json"]).await.exits(1).json();
     assert_eq!(
         summary(&report["findings"]),
         ["tenant-1 logs missing UntoleratedTaint"],
@@ -193,20 +141,12 @@ async fn two_fixes_for_a_daemon_with_no_tolerations_both_hold() {
 #[ignore = "needs a control plane; run make test"]
 async fn the_eviction_loop_of_a_timed_toleration_is_one_lasting_gap() {
     let taint = "dedicated=batch:NoExecute";
-    let options = Options {
-        controllers: &["taint-eviction-controller"],
-        ..Options::default()
-    };
-    let objects = [
-        node("batch-1").taint(taint),
-        daemon_set("kube-system/logs").tolerating_for(taint, 3),
-    ];
+    let options = Options { controllers: &["taint-eviction-controller"], ..Options::default() };
+    let objects =
+        [node("batch-1").taint(taint), daemon_set("kube-system/logs").tolerating_for(taint, 3)];
     let stage = Stage::with(options, objects).await;
     let agent = stage.agent("batch-1").await;
-    let began = agent
-        .gap(&[("state", "at-risk"), ("reason", "UntoleratedTaint")])
-        .await
-        .value;
+    let began = agent.gap(&[("state", "at-risk"), ("reason", "UntoleratedTaint")]).await.value;
 
     let mut seen = BTreeSet::new();
     eventually("three evictions", async || {
@@ -216,9 +156,7 @@ async fn the_eviction_loop_of_a_timed_toleration_is_one_lasting_gap() {
         seen.len() > 3
     })
     .await;
-    stage
-        .described(&["node", "batch-1"], &["Warning", "DaemonAtRisk", taint])
-        .await;
+    stage.described(&["node", "batch-1"], &["Warning", "DaemonAtRisk", taint]).await;
     assert_eq!(stage.warnings().await.len(), 1);
     assert!(stage.events("DaemonRecovered", "batch-1").await.is_empty());
 

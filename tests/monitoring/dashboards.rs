@@ -50,10 +50,7 @@ impl Dashboard {
                 rows.extend(of_query);
             }
             let same = rows.len() == wanted.len()
-                && rows
-                    .iter()
-                    .zip(*wanted)
-                    .all(|(row, wanted)| fits(row, wanted));
+                && rows.iter().zip(*wanted).all(|(row, wanted)| fits(row, wanted));
             ensure!(same, "{title} shows {rows:?}, not {wanted:?}");
         }
         Ok(())
@@ -64,20 +61,12 @@ impl Dashboard {
         let mut titles: Vec<_> = expected.iter().map(|(title, _)| title).collect();
         titles.sort();
         assert_eq!(titles, self.queries().keys().collect::<Vec<_>>());
-        eventually("the panels", async || {
-            self.draws(prometheus, expected).await
-        })
-        .await;
+        eventually("the panels", async || self.draws(prometheus, expected).await).await;
 
         let now = prometheus.query("vector(time())").await[0].value;
         let (start, end) = ((now - 600.0).to_string(), now.to_string());
         for expr in self.queries().into_values().flatten() {
-            let form = [
-                ("query", expr),
-                ("start", &start),
-                ("end", &end),
-                ("step", "1"),
-            ];
+            let form = [("query", expr), ("start", &start), ("end", &end), ("step", "1")];
             let over_time = prometheus.api("query_range", &form).await;
             assert!(over_time["result"][0].is_object(), "{expr}");
         }
@@ -89,17 +78,11 @@ impl Dashboard {
         let mut choices = BTreeMap::new();
         for variable in variables.filter(|variable| variable["type"] == "query") {
             let call = variable["query"].as_str().unwrap();
-            let arguments = call
-                .strip_prefix("label_values(")
-                .unwrap()
-                .strip_suffix(')');
+            let arguments = call.strip_prefix("label_values(").unwrap().strip_suffix(')');
             let (series, label) = arguments.unwrap().rsplit_once(',').unwrap();
             let found = prometheus.api("series", &[("match[]", series)]).await;
-            let values = found
-                .as_array()
-                .unwrap()
-                .iter()
-                .filter_map(|series| series[label].as_str());
+            let values =
+                found.as_array().unwrap().iter().filter_map(|series| series[label].as_str());
             let mut values: Vec<_> = values.map(str::to_owned).collect();
             values.sort();
             values.dedup();
@@ -111,10 +94,7 @@ impl Dashboard {
 
 fn row(sample: &Sample) -> String {
     let labels = sample.labels.values().cloned();
-    labels
-        .chain([format!("{:.3}", sample.value)])
-        .collect::<Vec<_>>()
-        .join(" ")
+    labels.chain([format!("{:.3}", sample.value)]).collect::<Vec<_>>().join(" ")
 }
 
 fn fits(row: &str, wanted: &str) -> bool {
@@ -149,40 +129,22 @@ const FLEET: Drawn = &[
     // 0 is ready, 3 unready and 4 missing.
     (
         "Nodes by daemons",
-        &[
-            "kube-system/cni infra-1 0",
-            "kube-system/cni worker-2 3",
-            "kube-system/dns infra-1 4",
-        ],
+        &["kube-system/cni infra-1 0", "kube-system/cni worker-2 3", "kube-system/dns infra-1 4"],
     ),
     (
         "Coverage by daemon",
-        &[
-            "kube-system/cni 3",
-            "kube-system/dns 3",
-            "kube-system/cni 1",
-            "kube-system/dns 1",
-        ],
+        &["kube-system/cni 3", "kube-system/dns 3", "kube-system/cni 1", "kube-system/dns 1"],
     ),
     // 1 is no agent, 2 a stale one and 3 a lost node.
     ("Nodes not reporting", &["lost-1 3", "worker-2 1"]),
-    (
-        "Stranded helpers",
-        &["kube-system Job unpack infra:NoSchedule +"],
-    ),
+    ("Stranded helpers", &["kube-system Job unpack infra:NoSchedule +"]),
 ];
 
 const INFRA_NODE: Drawn = &[
-    (
-        "Open gaps",
-        &["kube-system/dns UntoleratedTaint missing infra:NoSchedule +"],
-    ),
+    ("Open gaps", &["kube-system/dns UntoleratedTaint missing infra:NoSchedule +"]),
     ("Node", &["infra-1 0"]),
     ("Agent", &["infra-1 0"]),
-    (
-        "Daemons",
-        &["kube-system/cni infra-1 0", "kube-system/dns infra-1 4"],
-    ),
+    ("Daemons", &["kube-system/cni infra-1 0", "kube-system/dns infra-1 4"]),
     ("Agent memory", &["+"]),
     ("Agent CPU", &["*"]),
     ("Agent API failures", &["*"]),
@@ -200,30 +162,21 @@ async fn every_panel_and_variable_shows_the_staged_faults() {
     ]))
     .await;
 
-    for (prometheus, cluster, clusters) in [
-        (&unlabelled, "", &[][..]),
-        (&labelled, "east", &["east", "west"]),
-    ] {
-        let (fleet, node) = (
-            Dashboard::open("fleet", cluster, ""),
-            Dashboard::open("node", cluster, "infra-1"),
-        );
+    for (prometheus, cluster, clusters) in
+        [(&unlabelled, "", &[][..]), (&labelled, "east", &["east", "west"])]
+    {
+        let (fleet, node) =
+            (Dashboard::open("fleet", cluster, ""), Dashboard::open("node", cluster, "infra-1"));
         fleet.assert_draws_all(prometheus, FLEET).await;
         node.assert_draws_all(prometheus, INFRA_NODE).await;
         assert_eq!(fleet.choices(prometheus).await["cluster"], clusters);
         let choices = node.choices(prometheus).await;
         assert_eq!(choices["cluster"], clusters);
-        assert_eq!(
-            choices["node"],
-            ["infra-1", "lost-1", "worker-1", "worker-2"]
-        );
+        assert_eq!(choices["node"], ["infra-1", "lost-1", "worker-1", "worker-2"]);
     }
 
     let shows = async |prometheus, dashboard: Dashboard, expected: Drawn<'_>| {
-        eventually("the panels", async || {
-            dashboard.draws(prometheus, expected).await
-        })
-        .await;
+        eventually("the panels", async || dashboard.draws(prometheus, expected).await).await;
     };
     let one_healthy_agent_alone: Drawn = &[
         ("Coverage", &["1"]),
@@ -232,59 +185,32 @@ async fn every_panel_and_variable_shows_the_staged_faults() {
         ("Nodes by daemons", &[]),
         ("Helpers stranded", &[]),
     ];
-    shows(
-        &labelled,
-        Dashboard::open("fleet", "west", ""),
-        one_healthy_agent_alone,
-    )
-    .await;
+    shows(&labelled, Dashboard::open("fleet", "west", ""), one_healthy_agent_alone).await;
     let no_agent: Drawn = &[
         ("Agent", &["worker-2 1"]),
         ("Daemons", &["kube-system/cni worker-2 3"]),
         ("Agent memory", &[]),
     ];
-    shows(
-        &unlabelled,
-        Dashboard::open("node", "", "worker-2"),
-        no_agent,
-    )
-    .await;
+    shows(&unlabelled, Dashboard::open("node", "", "worker-2"), no_agent).await;
     let lost: Drawn = &[("Node", &["lost-1 2"]), ("Daemons", &[])];
     shows(&unlabelled, Dashboard::open("node", "", "lost-1"), lost).await;
 
     stage.cluster.kill_api_server();
-    let unknown_not_healthy: Drawn = &[
-        ("Coverage", &[]),
-        ("Open gaps", &[]),
-        ("Nodes not reporting", &["worker-1 2"]),
-    ];
-    shows(
-        &labelled,
-        Dashboard::open("fleet", "west", ""),
-        unknown_not_healthy,
-    )
-    .await;
-    shows(
-        &unlabelled,
-        Dashboard::open("node", "", "infra-1"),
-        &[("Agent API failures", &["+"])],
-    )
-    .await;
+    let unknown_not_healthy: Drawn =
+        &[("Coverage", &[]), ("Open gaps", &[]), ("Nodes not reporting", &["worker-1 2"])];
+    shows(&labelled, Dashboard::open("fleet", "west", ""), unknown_not_healthy).await;
+    shows(&unlabelled, Dashboard::open("node", "", "infra-1"), &[("Agent API failures", &["+"])])
+        .await;
 }
 
 #[tokio::test]
 #[ignore = "needs Prometheus; run make test"]
 async fn at_1000_nodes_the_matrix_is_bounded_and_keeps_the_worst_node() {
-    let daemons: Vec<&str> = (0..20)
-        .map(|index| &*format!("daemon-{index}").leak())
-        .collect();
+    let daemons: Vec<&str> = (0..20).map(|index| &*format!("daemon-{index}").leak()).collect();
     let mut fleet = Fleet::healthy(1000);
     for (index, node) in fleet.nodes.iter_mut().enumerate() {
         let lacking = if index == 777 { 20 } else { 15 };
-        node.gaps = daemons[..lacking]
-            .iter()
-            .map(|daemon| kept_out(daemon, 0))
-            .collect();
+        node.gaps = daemons[..lacking].iter().map(|daemon| kept_out(daemon, 0)).collect();
     }
     let prometheus = Prometheus::start(Targets::Static(vec![fleet.serve().await])).await;
     let dashboard = Dashboard::open("fleet", "", "");
@@ -300,13 +226,6 @@ async fn at_1000_nodes_the_matrix_is_bounded_and_keeps_the_worst_node() {
     assert_eq!(rows("Open gaps by cause and age").await.len(), 20);
     let cells = rows("Nodes by daemons").await;
     let distinct = |label| BTreeSet::from_iter(cells.iter().map(|cell| cell.label(label)));
-    assert_eq!(
-        (
-            distinct("node").len(),
-            distinct("daemon").len(),
-            cells.len()
-        ),
-        (40, 12, 480)
-    );
+    assert_eq!((distinct("node").len(), distinct("daemon").len(), cells.len()), (40, 12, 480));
     assert!(distinct("node").contains("node-777"));
 }

@@ -18,17 +18,13 @@ fn path(name: &str) -> PathBuf {
 fn nested(file: &str, outer: &str, inner: &str) -> Vec<Value> {
     let document: Value = serde_saphyr::from_str(&shipped(file)).unwrap();
     let lists = document[outer].as_array().unwrap().iter();
-    lists
-        .flat_map(|item| item[inner].as_array().unwrap().clone())
-        .collect()
+    lists.flat_map(|item| item[inner].as_array().unwrap().clone()).collect()
 }
 
 fn alerts() -> Vec<(String, Value)> {
     let named = |rule: Value| Some((rule["alert"].as_str()?.to_owned(), rule));
-    let alerts: Vec<_> = nested("rules.yaml", "groups", "rules")
-        .into_iter()
-        .filter_map(named)
-        .collect();
+    let alerts: Vec<_> =
+        nested("rules.yaml", "groups", "rules").into_iter().filter_map(named).collect();
     assert!(!alerts.is_empty());
     alerts
 }
@@ -58,10 +54,7 @@ fn every_alert_is_tested_both_firing_and_quiet() {
                 .any(|test| test["alertname"] == name && test["exp_alerts"][0].is_object() == fires)
         };
         assert!(tested(true), "rules.test.yaml never sees {name} fire");
-        assert!(
-            tested(false),
-            "rules.test.yaml never sees {name} stay quiet"
-        );
+        assert!(tested(false), "rules.test.yaml never sees {name} stay quiet");
     }
 }
 
@@ -71,10 +64,7 @@ fn every_alert_has_a_severity_a_cause_and_a_next_command() {
         let severity = &rule["labels"]["severity"];
         assert!(severity == "page" || severity == "ticket", "{name}");
         let description = rule["annotations"]["description"].as_str().unwrap();
-        assert!(
-            description.contains("Cause: ") && description.contains("\nNext: "),
-            "{name}"
-        );
+        assert!(description.contains("Cause: ") && description.contains("\nNext: "), "{name}");
     }
 }
 
@@ -86,15 +76,9 @@ fn assert_leads_somewhere(link: &str) {
     let (path, anchor) = link.split_once('#').unwrap_or((link, ""));
     let text = page(path);
     let headings = text.lines().filter(|line| line.starts_with('#'));
-    let mut anchors = headings.map(|line| {
-        line.trim_start_matches(['#', ' '])
-            .to_lowercase()
-            .replace(' ', "-")
-    });
-    assert!(
-        anchor.is_empty() || anchors.any(|found| found == anchor),
-        "{link} is dead"
-    );
+    let mut anchors =
+        headings.map(|line| line.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-"));
+    assert!(anchor.is_empty() || anchors.any(|found| found == anchor), "{link} is dead");
 }
 
 #[test]
@@ -110,11 +94,7 @@ fn every_alert_links_to_its_own_runbook_entry() {
 fn the_runbook_entries_have_no_dead_link() {
     for rest in page("docs/alerts.md").split("](").skip(1) {
         let (link, _) = rest.split_once(')').unwrap();
-        let own_page = if link.starts_with('#') {
-            "alerts.md"
-        } else {
-            ""
-        };
+        let own_page = if link.starts_with('#') { "alerts.md" } else { "" };
         assert_leads_somewhere(&format!("docs/{own_page}{link}"));
     }
 }

@@ -9,9 +9,7 @@ use hyper_util::rt::TokioIo;
 use nodemuster_rig::GAP;
 use tokio::net::TcpListener;
 
-pub const DAEMONS: [&str; 8] = [
-    "cni", "csi", "dns", "gpu", "logs", "metrics", "proxy", "trace",
-];
+pub const DAEMONS: [&str; 8] = ["cni", "csi", "dns", "gpu", "logs", "metrics", "proxy", "trace"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Agent {
@@ -52,21 +50,12 @@ pub fn kept_out(daemon: &'static str, since_minute: i32) -> Gap {
 
 /// A critical daemon that a taint has evicted.
 pub fn driven_out(daemon: &'static str, since_minute: i32) -> Gap {
-    Gap {
-        critical: true,
-        displaced: true,
-        ..kept_out(daemon, since_minute)
-    }
+    Gap { critical: true, displaced: true, ..kept_out(daemon, since_minute) }
 }
 
 /// A critical daemon in a crash loop.
 pub fn crashing(daemon: &'static str, since_minute: i32) -> Gap {
-    Gap {
-        state: "unready",
-        reason: "CrashLoop",
-        critical: true,
-        ..kept_out(daemon, since_minute)
-    }
+    Gap { state: "unready", reason: "CrashLoop", critical: true, ..kept_out(daemon, since_minute) }
 }
 
 pub struct Node {
@@ -127,11 +116,7 @@ impl Fleet {
             .map(|(index, &synced)| (format!("copy-{index}"), self.cluster_series(synced)));
         let scraped = |(target, series): (String, Vec<Series>)| {
             series.into_iter().map(move |(name, labels, value)| {
-                (
-                    name,
-                    format!(r#"job="pods",instance="{target}",{labels}"#),
-                    value,
-                )
+                (name, format!(r#"job="pods",instance="{target}",{labels}"#), value)
             })
         };
         agents.chain(copies).flat_map(scraped).collect()
@@ -145,9 +130,7 @@ impl Fleet {
         let address = listener.local_addr().unwrap();
         tokio::spawn(async move {
             let answer = async |_| {
-                Response::builder()
-                    .header("content-type", "text/plain")
-                    .body(text.clone())
+                Response::builder().header("content-type", "text/plain").body(text.clone())
             };
             while let Ok((stream, _)) = listener.accept().await {
                 let connection = http1::Builder::new()
@@ -166,11 +149,7 @@ impl Fleet {
                 matches!(node.agent, Agent::Synced | Agent::Stale) && node.ready != "unknown";
             let agent_ready = node.agent_looks_ready.unwrap_or(runs);
             series.push(node.condition(node.ready));
-            series.push((
-                "nodemuster_node_agent_ready",
-                node.label(),
-                agent_ready.into(),
-            ));
+            series.push(("nodemuster_node_agent_ready", node.label(), agent_ready.into()));
             if !agent_ready && node.ready != "unknown" {
                 series.extend(node.gap_series());
             }
@@ -178,11 +157,7 @@ impl Fleet {
         series.extend(self.helper_since_minute.map(|minute| {
             let labels =
                 r#"helper_namespace="olm",kind="Job",name="unpack",taints="infra:NoSchedule""#;
-            (
-                "nodemuster_helper_unplaceable_start_time_seconds",
-                labels.to_owned(),
-                minute * 60,
-            )
+            ("nodemuster_helper_unplaceable_start_time_seconds", labels.to_owned(), minute * 60)
         }));
         series
     }
@@ -227,18 +202,11 @@ impl Node {
     }
 
     fn condition(&self, ready: &str) -> Series {
-        (
-            "nodemuster_node_condition",
-            format!("{},ready={ready:?}", self.label()),
-            1,
-        )
+        ("nodemuster_node_condition", format!("{},ready={ready:?}", self.label()), 1)
     }
 
     fn pair(&self, daemon: &str) -> String {
-        format!(
-            r#"{},ds_namespace="kube-system",daemonset={daemon:?}"#,
-            self.label()
-        )
+        format!(r#"{},ds_namespace="kube-system",daemonset={daemon:?}"#, self.label())
     }
 
     fn label(&self) -> String {
@@ -249,11 +217,7 @@ impl Node {
 fn process(component: &str, synced: bool) -> Vec<Series> {
     vec![
         ("up", String::new(), 1),
-        (
-            "nodemuster_build_info",
-            format!("component={component:?}"),
-            1,
-        ),
+        ("nodemuster_build_info", format!("component={component:?}"), 1),
         ("nodemuster_synced", String::new(), synced.into()),
     ]
 }

@@ -10,10 +10,8 @@ const DOWN: &str = "NodemusterDaemonDown";
 
 async fn firing(prometheus: &Prometheus) -> Vec<String> {
     let alerts = prometheus.firing().await;
-    let mut names: Vec<_> = alerts
-        .iter()
-        .map(|alert| alert.label("alertname").to_owned())
-        .collect();
+    let mut names: Vec<_> =
+        alerts.iter().map(|alert| alert.label("alertname").to_owned()).collect();
     names.sort();
     names
 }
@@ -24,29 +22,16 @@ async fn a_crash_pages_once_through_a_hand_over_and_an_outage_and_then_resolves(
     let mut stage = Stage::set().await;
     let late_agent = Port::reserve();
     let targets = [stage.addresses(), vec![late_agent.address()]].concat();
-    let Monitoring {
-        prometheus,
-        alertmanager,
-    } = &Monitoring::start(Targets::Static(targets)).await;
+    let Monitoring { prometheus, alertmanager } =
+        &Monitoring::start(Targets::Static(targets)).await;
 
     let page = alertmanager.page("firing").await;
-    let [alert] = &page.alerts[..] else {
-        panic!("{page:?}")
-    };
-    assert_eq!(
-        alert.annotation("summary"),
-        "kube-system/cni is down on 1 node"
-    );
+    let [alert] = &page.alerts[..] else { panic!("{page:?}") };
+    assert_eq!(alert.annotation("summary"), "kube-system/cni is down on 1 node");
     let description = alert.annotation("description");
-    assert!(
-        description.contains("Cause: CrashLoop (unready on 1)"),
-        "{description}"
-    );
+    assert!(description.contains("Cause: CrashLoop (unready on 1)"), "{description}");
     let (_, next) = description.split_once("Next: nodemuster").unwrap();
-    let explained = stage
-        .cluster
-        .run("sh", &["-c", &format!("\"$0\" {next}"), BINARY])
-        .await;
+    let explained = stage.cluster.run("sh", &["-c", &format!("\"$0\" {next}"), BINARY]).await;
     assert!(
         explained.stdout.contains("worker-2") && explained.stdout.contains("CrashLoop"),
         "{explained:?}"
@@ -79,17 +64,13 @@ async fn a_crash_pages_once_through_a_hand_over_and_an_outage_and_then_resolves(
     consistently(7 * MINUTE, "the page to stay open", &still_open).await;
     stage.cluster.restart_api_server().await;
 
-    stage
-        .kubelet
-        .set("kube-system/cni", "worker-2", Fate::Ready);
+    stage.kubelet.set("kube-system/cni", "worker-2", Fate::Ready);
     // A slow restart may also page about the watcher.
     let statuses = eventually("the resolution", async || {
         let mut pages = alertmanager.pages();
         pages.retain(|page| page.alerts[0].label("alertname") != "NodemusterMostAgentsSilent");
         let statuses: Vec<_> = pages.into_iter().map(|page| page.status).collect();
-        statuses
-            .contains(&"resolved".to_owned())
-            .then_some(statuses)
+        statuses.contains(&"resolved".to_owned()).then_some(statuses)
     })
     .await;
     assert_eq!(statuses, ["firing", "resolved"]);
@@ -118,18 +99,12 @@ async fn the_scrape_config_finds_the_metrics_port_of_running_nodemuster_pods_onl
             .container("ports", ports.clone());
         cluster.api.apply(pod.clone()).await;
         let status = json!({"status": {"phase": phase, "podIP": "127.0.0.1", "podIPs": [{"ip": "127.0.0.1"}]}});
-        cluster
-            .api
-            .patch(&format!("{}/status", path_of(pod)), status)
-            .await;
+        cluster.api.patch(&format!("{}/status", path_of(pod)), status).await;
     }
 
     let prometheus = Prometheus::start(Targets::Discovered(cluster.kubeconfig.clone())).await;
     let targets = prometheus.targets().await;
-    let labels: Vec<_> = targets
-        .iter()
-        .map(|target| target["labels"].clone())
-        .collect();
+    let labels: Vec<_> = targets.iter().map(|target| target["labels"].clone()).collect();
     assert_eq!(
         labels,
         [

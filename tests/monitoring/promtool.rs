@@ -30,10 +30,7 @@ impl Story {
             plot(minute, &mut fleet);
             fleet
         };
-        Self {
-            minutes: (0..END).map(at).collect(),
-            rules: shipped("rules.yaml"),
-        }
+        Self { minutes: (0..END).map(at).collect(), rules: shipped("rules.yaml") }
     }
 
     /// With no `nodemuster cluster`, and so without its group of rules.
@@ -49,9 +46,8 @@ impl Story {
     /// Asserts that exactly these alerts fire, minute by minute: once with no cluster label, and
     /// once as one of two clusters, beside a healthy one whose nodes and targets have the same names.
     pub async fn fires(&self, spells: &[Spell]) {
-        let healthy: Vec<_> = (0..END)
-            .map(|_| Fleet::healthy(self.minutes[0].nodes.len().min(4)))
-            .collect();
+        let healthy: Vec<_> =
+            (0..END).map(|_| Fleet::healthy(self.minutes[0].nodes.len().min(4))).collect();
         let beside = [inputs(&self.minutes, "east"), inputs(&healthy, "west")].concat();
         let test = |series, cluster| json!({"input_series": series, "promql_expr_test": firing(spells, cluster)});
         let tests = json!([test(inputs(&self.minutes, ""), ""), test(beside, "east")]);
@@ -63,11 +59,7 @@ impl Story {
         let test =
             json!({"eval_time": format!("{minute}m"), "alertname": name, "exp_alerts": [alert]});
         let series = inputs(&self.minutes[..=minute as usize], "east");
-        run_tests(
-            &self.rules,
-            json!([{"input_series": series, "alert_rule_test": [test]}]),
-        )
-        .await;
+        run_tests(&self.rules, json!([{"input_series": series, "alert_rule_test": [test]}])).await;
     }
 }
 
@@ -78,11 +70,7 @@ async fn run_tests(rules: &str, mut tests: Value) {
     let scratch = Scratch::default();
     scratch.write("rules.yaml", rules);
     let file = json!({"rule_files": ["rules.yaml"], "evaluation_interval": "1m", "tests": tests});
-    promtool(
-        &["test", "rules"],
-        scratch.write("test.json", file.to_string()),
-    )
-    .await;
+    promtool(&["test", "rules"], scratch.write("test.json", file.to_string())).await;
 }
 
 pub async fn promtool(arguments: &[&str], file: impl AsRef<OsStr>) {
@@ -104,9 +92,8 @@ fn inputs(minutes: &[Fleet], cluster: &str) -> Vec<Value> {
     for (minute, fleet) in minutes.iter().enumerate() {
         for (name, labels, value) in fleet.series() {
             let series = format!("{name}{{{}{labels}}}", cluster_label(cluster));
-            samples
-                .entry(series)
-                .or_insert_with(|| vec![None; minutes.len()])[minute] = Some(value);
+            samples.entry(series).or_insert_with(|| vec![None; minutes.len()])[minute] =
+                Some(value);
         }
     }
     let write = |value: Option<i32>| value.map_or("stale".to_owned(), |value| value.to_string());
@@ -124,24 +111,16 @@ fn firing(spells: &[Spell], cluster: &str) -> Vec<Value> {
             "" => String::new(),
             _ => format!("daemonset={daemon:?}"),
         };
-        let labels = format!(
-            r#"{{{}alertname="Nodemuster{name}",{daemon}}}"#,
-            cluster_label(cluster)
-        );
+        let labels =
+            format!(r#"{{{}alertname="Nodemuster{name}",{daemon}}}"#, cluster_label(cluster));
         json!({"labels": labels, "value": 1})
     };
     // A range in Prometheus 2 includes its first instant, so a spell may last a little longer there.
-    let certain = |minute: &i32| {
-        !spells
-            .iter()
-            .any(|(.., when)| (when.end..when.end + 2).contains(minute))
-    };
+    let certain =
+        |minute: &i32| !spells.iter().any(|(.., when)| (when.end..when.end + 2).contains(minute));
     let check = |minute| {
-        let expected: Vec<_> = spells
-            .iter()
-            .filter(|(.., when)| when.contains(&minute))
-            .map(sample)
-            .collect();
+        let expected: Vec<_> =
+            spells.iter().filter(|(.., when)| when.contains(&minute)).map(sample).collect();
         json!({"expr": expr, "eval_time": format!("{minute}m"), "exp_samples": expected})
     };
     (0..END).filter(certain).map(check).collect()

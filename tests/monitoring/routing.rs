@@ -7,10 +7,7 @@ use serde_json::{Value, json};
 fn alert(cluster: &str, name: &str, severity: &str, daemon: &str) -> Value {
     let mut labels =
         json!({"cluster": cluster, "alertname": name, "severity": severity, "daemonset": daemon});
-    labels
-        .as_object_mut()
-        .unwrap()
-        .retain(|_, value| value != "");
+    labels.as_object_mut().unwrap().retain(|_, value| value != "");
     labels
 }
 
@@ -18,17 +15,10 @@ fn alert(cluster: &str, name: &str, severity: &str, daemon: &str) -> Value {
 fn digest(notifications: Vec<Notification>) -> Vec<String> {
     let line = |notification: Notification| {
         let first = &notification.alerts[0];
-        let mut daemons: Vec<_> = notification
-            .alerts
-            .iter()
-            .map(|alert| alert.label("daemonset"))
-            .collect();
+        let mut daemons: Vec<_> =
+            notification.alerts.iter().map(|alert| alert.label("daemonset")).collect();
         daemons.sort();
-        let words = [
-            first.label("cluster"),
-            first.label("alertname"),
-            &daemons.join(" "),
-        ];
+        let words = [first.label("cluster"), first.label("alertname"), &daemons.join(" ")];
         words.join(" ").trim().to_owned()
     };
     let mut lines: Vec<_> = notifications.into_iter().map(line).collect();
@@ -54,14 +44,7 @@ async fn daemons_that_go_down_together_are_one_page_and_their_tickets_are_held_b
     let down = |daemon| alert("", "NodemusterDaemonDown", "page", daemon);
     let gap = |daemon| alert("", "NodemusterDaemonGap", "ticket", daemon);
     assert_delivers(
-        &[
-            down("cni"),
-            down("csi"),
-            down("dns"),
-            gap("cni"),
-            gap("logs"),
-            gap("trace"),
-        ],
+        &[down("cni"), down("csi"), down("dns"), gap("cni"), gap("logs"), gap("trace")],
         &["NodemusterDaemonDown cni csi dns"],
         &["NodemusterDaemonGap logs trace"],
     )
@@ -82,15 +65,8 @@ async fn a_wider_fault_holds_back_the_watchers_alerts_in_its_own_cluster_only() 
             alert("other", "NodemusterAgentSilent", "ticket", ""),
             alert("other", "NodemusterDaemonGap", "ticket", "cni"),
         ],
-        &[
-            "blind NodemusterMostAgentsSilent",
-            "outage NodemusterDaemonDown cni",
-        ],
-        &[
-            "other NodemusterAgentSilent",
-            "other NodemusterDaemonGap cni",
-            "outage KubeAPIDown",
-        ],
+        &["blind NodemusterMostAgentsSilent", "outage NodemusterDaemonDown cni"],
+        &["other NodemusterAgentSilent", "other NodemusterDaemonGap cni", "outage KubeAPIDown"],
     )
     .await;
 }

@@ -59,36 +59,20 @@ impl Stage {
             Nodemuster::cluster(BINARY, &accounts.cluster, &flags).await,
             Nodemuster::cluster(BINARY, &accounts.cluster, &flags).await,
         ];
-        Self {
-            kubelet,
-            watchers,
-            accounts,
-            config,
-            cluster,
-        }
+        Self { kubelet, watchers, accounts, config, cluster }
     }
 
     pub fn addresses(&self) -> Vec<SocketAddr> {
-        self.watchers
-            .iter()
-            .map(|watcher| watcher.address)
-            .collect()
+        self.watchers.iter().map(|watcher| watcher.address).collect()
     }
 
     /// Gives worker-2 its agent at last.
     pub async fn start_late_agent(&mut self, address: SocketAddr) {
         let mut command = Command::new(BINARY);
-        command.args([
-            "agent",
-            "--node-name",
-            "worker-2",
-            "--listen",
-            &address.to_string(),
-        ]);
+        command.args(["agent", "--node-name", "worker-2", "--listen", &address.to_string()]);
         command.arg("--config").arg(&self.config);
         command.arg("--kubeconfig").arg(&self.accounts.agent);
         self.watchers.push(Nodemuster::spawn(&mut command).await);
-        self.kubelet
-            .set("nodemuster/nodemuster-agent", "worker-2", Fate::Ready);
+        self.kubelet.set("nodemuster/nodemuster-agent", "worker-2", Fate::Ready);
     }
 }

@@ -52,9 +52,7 @@ async fn a_daemon_driven_off_a_real_node_pages_once_and_its_fix_resolves_the_pag
     };
 
     chain.start_daemons().await;
-    chain
-        .both_pods_start_unprivileged_on_the_tainted_node()
-        .await;
+    chain.both_pods_start_unprivileged_on_the_tainted_node().await;
     chain.a_new_taint_pages_once_and_the_fix_resolves_it().await;
     chain.a_new_config_arrives_without_a_restart().await;
     chain.the_pods_run_as_any_user().await;
@@ -66,10 +64,7 @@ async fn a_small_static_image(binary: &Path) -> Image {
     let mut readelf = Command::new("readelf");
     readelf.args(["--program-headers", "--dynamic"]).arg(binary);
     let headers = run(readelf, "").await.exits(0).stdout;
-    assert!(
-        !headers.contains("INTERP") && !headers.contains("NEEDED"),
-        "{headers}"
-    );
+    assert!(!headers.contains("INTERP") && !headers.contains("NEEDED"), "{headers}");
 
     let image = Image::nodemuster("localhost/nodemuster:test", binary).await;
     assert_eq!(image.files().await, ["nodemuster"]);
@@ -89,27 +84,18 @@ struct Chain<'a> {
 impl Chain<'_> {
     /// The critical daemon tolerates today's taints only; its two peers tolerate everything.
     async fn start_daemons(&self) {
-        let tolerations = [
-            (DAEMON, "dedicated"),
-            ("kube-system/proxy", ""),
-            ("kube-system/logs", ""),
-        ];
+        let tolerations =
+            [(DAEMON, "dedicated"), ("kube-system/proxy", ""), ("kube-system/logs", "")];
         for (name, toleration) in tolerations {
             let daemon = daemon_set(name).critical().tolerating(toleration);
-            self.cluster
-                .api
-                .apply(daemon.container("image", SLEEPER))
-                .await;
+            self.cluster.api.apply(daemon.container("image", SLEEPER)).await;
             self.cluster.api.rolled_out(name, 1).await;
         }
     }
 
     async fn both_pods_start_unprivileged_on_the_tainted_node(&self) {
         let restricted = "pod-security.kubernetes.io/enforce=restricted";
-        self.cluster
-            .api
-            .apply(namespace("nodemuster").label(restricted))
-            .await;
+        self.cluster.api.apply(namespace("nodemuster").label(restricted)).await;
         self.roll_out().await;
 
         for component in ["agent", "cluster"] {
@@ -118,31 +104,19 @@ impl Chain<'_> {
             assert!(status.contains("\nCapBnd:\t0000000000000000\n"), "{status}");
         }
         let ready = [("node", NODE), ("daemonset", "node-dns")];
-        self.sees("agent", "nodemuster_daemon_ready", &ready, 1.0)
-            .await;
-        self.sees(
-            "cluster",
-            "nodemuster_node_agent_ready",
-            &[("node", NODE)],
-            1.0,
-        )
-        .await;
+        self.sees("agent", "nodemuster_daemon_ready", &ready, 1.0).await;
+        self.sees("cluster", "nodemuster_node_agent_ready", &[("node", NODE)], 1.0).await;
     }
 
     async fn a_new_taint_pages_once_and_the_fix_resolves_it(&self) {
         let discovered = Targets::Discovered(self.cluster.kubeconfig.clone());
-        let Monitoring {
-            prometheus,
-            alertmanager,
-        } = Monitoring::start(discovered).await;
+        let Monitoring { prometheus, alertmanager } = Monitoring::start(discovered).await;
         eventually("Prometheus to scrape both pods", async || {
             prometheus.query("nodemuster_synced == 1").await.len() == 2
         })
         .await;
 
-        self.cluster
-            .kubectl(&["taint", "node", NODE, NEW_TAINT])
-            .await;
+        self.cluster.kubectl(&["taint", "node", NODE, NEW_TAINT]).await;
         let page = alertmanager.page("firing").await;
         let [alert] = &page.alerts[..] else {
             panic!("one cause is one alert: {page:?}");
@@ -152,21 +126,15 @@ impl Chain<'_> {
         for name in [DAEMON, NODE, NEW_TAINT] {
             assert!(text.contains(name), "it does not name {name}");
         }
-        eventually(
-            "the daemon's pod to be gone, and an Event to say so",
-            async || {
-                let described = self.cluster.kubectl(&["describe", "node", NODE]).await;
-                described.contains("DaemonMissing")
-                    && self.cluster.api.pods_of(DAEMON).await.is_empty()
-            },
-        )
+        eventually("the daemon's pod to be gone, and an Event to say so", async || {
+            let described = self.cluster.kubectl(&["describe", "node", NODE]).await;
+            described.contains("DaemonMissing") && self.cluster.api.pods_of(DAEMON).await.is_empty()
+        })
         .await;
 
         let report = http::get(self.address("agent").await, "/report").await;
         let report: Value = serde_json::from_str(&report.unwrap().body).unwrap();
-        self.cluster
-            .sh(report["findings"][0]["fix"].as_str().unwrap())
-            .await;
+        self.cluster.sh(report["findings"][0]["fix"].as_str().unwrap()).await;
         self.cluster.api.rolled_out(DAEMON, 1).await;
         let resolution = alertmanager.page("resolved").await;
         assert_eq!(resolution.alerts[0].labels, alert.labels);
@@ -184,13 +152,7 @@ impl Chain<'_> {
         self.values["config"] = json!({"settle": settle, "ignore": [expired]});
         self.roll_out().await;
 
-        self.sees(
-            "agent",
-            "nodemuster_config_rules",
-            &[("status", "expired")],
-            1.0,
-        )
-        .await;
+        self.sees("agent", "nodemuster_config_rules", &[("status", "expired")], 1.0).await;
         assert_eq!(self.machine.pid_of(&self.pod("agent").await).await, before);
     }
 
@@ -198,10 +160,7 @@ impl Chain<'_> {
     async fn the_pods_run_as_any_user(&self) {
         let id = 1_000_680_000;
         let spec = json!({"securityContext": {"runAsUser": id, "fsGroup": id}});
-        for workload in [
-            "daemonsets/nodemuster-agent",
-            "deployments/nodemuster-cluster",
-        ] {
+        for workload in ["daemonsets/nodemuster-agent", "deployments/nodemuster-cluster"] {
             let path = format!("/apis/apps/v1/namespaces/nodemuster/{workload}");
             let patch = json!({"spec": {"template": {"spec": spec}}});
             self.cluster.api.patch(&path, patch).await;
@@ -218,41 +177,28 @@ impl Chain<'_> {
         self.machine.service_proxy.abort();
         // By name, since a static binary must find it without the C library's plug-ins.
         let server = self.cluster.address();
-        self.machine
-            .set_hosts_file(&format!("{} kubernetes\n", server.ip()))
-            .await;
+        self.machine.set_hosts_file(&format!("{} kubernetes\n", server.ip())).await;
         self.values["apiServer"] = json!({"host": "kubernetes", "port": server.port()});
         self.values["hostNetwork"] = true.into();
         self.values["agent"] = json!({"cgroups": true});
         let privileged = "pod-security.kubernetes.io/enforce=privileged";
-        self.cluster
-            .api
-            .apply(namespace("nodemuster").label(privileged))
-            .await;
+        self.cluster.api.apply(namespace("nodemuster").label(privileged)).await;
         self.roll_out().await;
 
         for component in ["agent", "cluster"] {
             self.sees(component, "nodemuster_synced", &[], 1.0).await;
             let over_ipv6 = (Ipv6Addr::LOCALHOST, self.address(component).await.port());
-            assert_eq!(
-                http::get(over_ipv6.into(), "/readyz").await.unwrap().status,
-                200
-            );
+            assert_eq!(http::get(over_ipv6.into(), "/readyz").await.unwrap().status, 200);
         }
     }
 
     async fn a_container_that_dies_unseen_is_not_on_node(&mut self) {
-        self.sees("agent", "nodemuster_cgroups_readable", &[], 1.0)
-            .await;
-        consistently(
-            2 * SETTLE,
-            "no gap while every container runs",
-            async || {
-                let gaps = self.metrics("agent").await?.select(GAP, &[]);
-                ensure!(gaps.is_empty(), "{gaps:?}");
-                Ok(())
-            },
-        )
+        self.sees("agent", "nodemuster_cgroups_readable", &[], 1.0).await;
+        consistently(2 * SETTLE, "no gap while every container runs", async || {
+            let gaps = self.metrics("agent").await?.select(GAP, &[]);
+            ensure!(gaps.is_empty(), "{gaps:?}");
+            Ok(())
+        })
         .await;
 
         self.machine.kubelet.terminate().await;

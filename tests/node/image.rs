@@ -13,11 +13,7 @@ pub const STATIC_BINARY: &str = "NODEMUSTER_STATIC_BINARY";
 /// An image whose one process sleeps: each pod's sandbox, and every daemon but nodemuster.
 pub const SLEEPER: &str = "localhost/sleeper:1";
 
-const ARCH: &str = if cfg!(target_arch = "aarch64") {
-    "arm64"
-} else {
-    "amd64"
-};
+const ARCH: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
 
 /// Builds it as the Dockerfile's own build stage does, whose base image would need a registry.
 pub fn static_binary() -> PathBuf {
@@ -54,10 +50,7 @@ impl Image {
     }
 
     async fn build(name: &str, dockerfile: &str, program: &Path, at: &str, flags: &[&str]) -> Self {
-        let image = Self {
-            name: name.to_owned(),
-            scratch: Scratch::default(),
-        };
+        let image = Self { name: name.to_owned(), scratch: Scratch::default() };
         let policy = json!({"default": [{"type": "insecureAcceptAnything"}]});
         let write = |name: &str, contents: &[u8]| image.scratch.write(name, contents);
         write("policy.json", policy.to_string().as_bytes());
@@ -67,9 +60,7 @@ impl Image {
         let platform = format!("--platform=linux/{ARCH}");
         let fixed = ["--isolation=chroot", "--format=docker", "--pull-never"];
         let named = [&platform, "--tag", name, "context"];
-        image
-            .buildah("bud", &[&fixed, flags, &named].concat())
-            .await;
+        image.buildah("bud", &[&fixed, flags, &named].concat()).await;
         image.buildah("push", &[name, "oci:layout"]).await;
         let archive = format!("docker-archive:image.tar:{name}");
         image.buildah("push", &[name, &archive]).await;

@@ -79,10 +79,7 @@ impl<'a> Machine<'a> {
 }
 
 fn is_ready(node: &Value) -> bool {
-    let mut conditions = node["status"]["conditions"]
-        .as_array()
-        .into_iter()
-        .flatten();
+    let mut conditions = node["status"]["conditions"].as_array().into_iter().flatten();
     conditions.any(|condition| condition["type"] == "Ready" && condition["status"] == "True")
 }
 
@@ -131,10 +128,7 @@ async fn containerd(cluster: &ControlPlane, images: &[&Image]) -> Process {
     let containerd = Process::spawn(command.arg("--config").arg(config));
 
     let ctr = tool("ctr");
-    eventually("containerd", async || {
-        cluster.run(&ctr, &["version"]).await.code == Some(0)
-    })
-    .await;
+    eventually("containerd", async || cluster.run(&ctr, &["version"]).await.code == Some(0)).await;
     for image in images {
         let archive = image.archive();
         let import = ["-n=k8s.io", "images", "import", archive.to_str().unwrap()];

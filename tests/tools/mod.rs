@@ -34,11 +34,7 @@ impl Machine {
                 let head: Vec<_> = head.take_while(|line| !line.is_empty()).collect();
                 let path = head[0].split(' ').nth(1).unwrap();
                 requests.lock().unwrap().push(path.to_owned());
-                let file = if path.to_lowercase().contains("sha256") {
-                    "sums"
-                } else {
-                    "release"
-                };
+                let file = if path.to_lowercase().contains("sha256") { "sums" } else { "release" };
                 let body = fs::read(root.join(file)).unwrap();
                 write!(stream, "HTTP/1.0 200 OK\r\n\r\n")
                     .and_then(|()| stream.write_all(&body))
@@ -49,9 +45,7 @@ impl Machine {
     }
 
     fn program(&self, path: &str, says: &str) {
-        let file = self
-            .scratch
-            .write(path, format!("#!/bin/sh\necho {says}\n"));
+        let file = self.scratch.write(path, format!("#!/bin/sh\necho {says}\n"));
         fs::set_permissions(file, Permissions::from_mode(0o755)).unwrap();
     }
 
@@ -70,14 +64,7 @@ impl Machine {
         let mut tools = Command::new(project_root().join("scripts/tools"));
         tools
             .arg(name)
-            .env(
-                "PATH",
-                format!(
-                    "{}:{}",
-                    self.file("path").display(),
-                    env::var("PATH").unwrap()
-                ),
-            )
+            .env("PATH", format!("{}:{}", self.file("path").display(), env::var("PATH").unwrap()))
             .env("no_proxy", "127.0.0.1")
             .env("NODEMUSTER_TOOLS", self.file("tools"))
             .env("NODEMUSTER_TOOL_SOURCES", sources)
@@ -127,20 +114,14 @@ async fn a_download_that_differs_from_its_checksum_is_refused() {
 async fn an_archive_is_unpacked_only_if_the_checksum_list_has_a_line_for_it() {
     let machine = Machine::new();
     machine.program("archive/etcd-linux/etcd", "unpacked");
-    machine
-        .sh("tar -czf release -C archive . && sha256sum release >sums")
-        .await;
+    machine.sh("tar -czf release -C archive . && sha256sum release >sums").await;
 
     let refusal = machine.provide("release", "etcd").await.exits(1);
     assert!(refusal.stderr.contains("published none"), "{refusal:?}");
 
     let address = machine.requests().pop().unwrap();
     let name = address.rsplit('/').next().unwrap();
-    machine
-        .sh(&format!(
-            "cp release {name} && sha256sum archive/*/etcd {name} >sums"
-        ))
-        .await;
+    machine.sh(&format!("cp release {name} && sha256sum archive/*/etcd {name} >sums")).await;
     machine.provide("release", "etcd").await.exits(0);
     assert_eq!(machine.sh("tools/bin/etcd").await, "unpacked\n");
 }
@@ -148,12 +129,9 @@ async fn an_archive_is_unpacked_only_if_the_checksum_list_has_a_line_for_it() {
 #[tokio::test]
 #[ignore = "needs Linux and curl; run make test"]
 async fn a_program_on_path_is_taken_only_if_its_minor_version_is_the_pinned_one() {
-    for (version, taken) in [
-        ("v1.34.9", true),
-        ("v1.33.4", false),
-        ("v1.341.0", false),
-        ("v11.34.3", false),
-    ] {
+    for (version, taken) in
+        [("v1.34.9", true), ("v1.33.4", false), ("v1.341.0", false), ("v11.34.3", false)]
+    {
         let machine = Machine::new();
         machine.publish_kubectl().await;
         machine.program("path/kubectl", version);
@@ -169,10 +147,7 @@ async fn a_program_on_path_is_taken_only_if_its_minor_version_is_the_pinned_one(
 #[ignore = "needs Linux; run make test"]
 async fn what_cannot_be_provided_is_named() {
     let machine = Machine::new();
-    for (name, message) in [
-        ("kubectol", "is called kubectol"),
-        ("busybox", "cannot get busybox"),
-    ] {
+    for (name, message) in [("kubectol", "is called kubectol"), ("busybox", "cannot get busybox")] {
         let refusal = machine.provide("path", name).await.exits(1);
         assert!(refusal.stderr.contains(message), "{refusal:?}");
     }

@@ -8,78 +8,24 @@ use crate::monitoring::promtool::{END, Spell, Story};
 #[tokio::test]
 #[ignore = "needs promtool; run make test"]
 async fn each_kind_of_gap_pages_or_is_a_ticket() {
-    let critical = |daemon, state, reason| Gap {
-        state,
-        reason,
-        ..crashing(daemon, 0)
-    };
-    let required = |daemon, state, reason| Gap {
-        state,
-        reason,
-        required: true,
-        ..kept_out(daemon, 0)
-    };
+    let critical = |daemon, state, reason| Gap { state, reason, ..crashing(daemon, 0) };
+    let required =
+        |daemon, state, reason| Gap { state, reason, required: true, ..kept_out(daemon, 0) };
     let cases = [
         // the gap, named for why it is here; whether its node is Ready; whether it pages
         (crashing("critical-and-broken", 0), "true", true),
-        (
-            critical("critical-and-not-created", "missing", "NotCreated"),
-            "true",
-            true,
-        ),
-        (
-            critical("critical-and-not-on-node", "unready", "NotOnNode"),
-            "true",
-            true,
-        ),
+        (critical("critical-and-not-created", "missing", "NotCreated"), "true", true),
+        (critical("critical-and-not-on-node", "unready", "NotOnNode"), "true", true),
         (driven_out("critical-and-driven-out", 0), "true", true),
-        (
-            required("required-and-absent", "missing", "DaemonSetAbsent"),
-            "true",
-            true,
-        ),
-        (
-            required("required-and-kept-out", "missing", "UntoleratedTaint"),
-            "true",
-            true,
-        ),
-        (
-            required("required-and-at-risk", "at-risk", "UntoleratedTaint"),
-            "true",
-            false,
-        ),
-        (
-            critical("critical-and-at-risk", "at-risk", "UntoleratedTaint"),
-            "true",
-            false,
-        ),
-        (
-            critical("critical-and-never-had", "missing", "UntoleratedTaint"),
-            "true",
-            false,
-        ),
-        (
-            Gap {
-                critical: false,
-                ..crashing("ordinary-and-broken", 0)
-            },
-            "true",
-            false,
-        ),
-        (
-            Gap {
-                critical: false,
-                ..driven_out("ordinary-and-driven-out", 0)
-            },
-            "true",
-            false,
-        ),
+        (required("required-and-absent", "missing", "DaemonSetAbsent"), "true", true),
+        (required("required-and-kept-out", "missing", "UntoleratedTaint"), "true", true),
+        (required("required-and-at-risk", "at-risk", "UntoleratedTaint"), "true", false),
+        (critical("critical-and-at-risk", "at-risk", "UntoleratedTaint"), "true", false),
+        (critical("critical-and-never-had", "missing", "UntoleratedTaint"), "true", false),
+        (Gap { critical: false, ..crashing("ordinary-and-broken", 0) }, "true", false),
+        (Gap { critical: false, ..driven_out("ordinary-and-driven-out", 0) }, "true", false),
         (crashing("critical-on-a-sick-node", 0), "false", false),
-        (
-            required("required-on-a-sick-node", "unready", "CrashLoop"),
-            "false",
-            false,
-        ),
+        (required("required-on-a-sick-node", "unready", "CrashLoop"), "false", false),
     ];
     let story = Story::of(cases.len(), |_, fleet| {
         for (node, (gap, ready, _)) in fleet.nodes.iter_mut().zip(&cases) {
@@ -106,11 +52,7 @@ async fn a_daemon_missing_from_300_nodes_is_one_alert_that_says_300() {
         fleet.copies = vec![true, true];
         for (index, node) in fleet.nodes[..300].iter_mut().enumerate() {
             node.agent_looks_ready = Some(index >= 5);
-            node.gaps.push(if index < 298 {
-                driven_out("cni", 0)
-            } else {
-                crashing("cni", 0)
-            });
+            node.gaps.push(if index < 298 { driven_out("cni", 0) } else { crashing("cni", 0) });
         }
     });
     let alert = json!({
@@ -136,10 +78,7 @@ async fn nodes_that_lack_everything_are_one_alert_until_the_last_daemon_is_back(
             for (index, daemon) in (0..).zip(DAEMONS) {
                 let since = 10 + index % 3;
                 if (since..44 - 2 * index).contains(&minute) {
-                    node.gaps.push(Gap {
-                        critical: index < 4,
-                        ..driven_out(daemon, since)
-                    });
+                    node.gaps.push(Gap { critical: index < 4, ..driven_out(daemon, since) });
                 }
             }
         }
@@ -161,17 +100,12 @@ async fn a_node_that_lacks_its_agent_too_is_still_one_alert() {
 #[ignore = "needs promtool; run make test"]
 async fn a_bare_node_neither_hides_nor_doubles_the_page_for_a_daemon_that_breaks_everywhere() {
     let story = Story::of(4, |minute, fleet| {
-        fleet.nodes[0].gaps = DAEMONS[1..]
-            .iter()
-            .map(|daemon| kept_out(daemon, 0))
-            .collect();
+        fleet.nodes[0].gaps = DAEMONS[1..].iter().map(|daemon| kept_out(daemon, 0)).collect();
         for node in fleet.nodes.iter_mut().filter(|_| minute >= 30) {
             node.gaps.push(crashing("cni", 30));
         }
     });
-    story
-        .fires(&[("NodeGaps", "", 20..END), ("DaemonDown", "cni", 35..END)])
-        .await;
+    story.fires(&[("NodeGaps", "", 20..END), ("DaemonDown", "cni", 35..END)]).await;
 }
 
 #[tokio::test]
@@ -181,10 +115,7 @@ async fn a_page_stays_open_while_its_reason_and_its_nodes_change() {
         let reason = ["CrashLoop", "NotReady", "ImagePull"][minute as usize % 3];
         for (node, when) in fleet.nodes.iter_mut().zip([0..25, 15..40]) {
             if when.contains(&minute) {
-                node.gaps.push(Gap {
-                    reason,
-                    ..crashing("cni", when.start)
-                });
+                node.gaps.push(Gap { reason, ..crashing("cni", when.start) });
             }
         }
     });
@@ -203,10 +134,7 @@ async fn a_page_stays_open_through_an_agent_upgrade() {
         // `cluster` lags each change, so first nobody exports the gap, and later both do.
         node.agent_looks_ready = Some(!(22..30).contains(&minute));
         // Only the first agent saw the pod there.
-        node.gaps.push(Gap {
-            displaced: minute < 20,
-            ..driven_out("cni", 0)
-        });
+        node.gaps.push(Gap { displaced: minute < 20, ..driven_out("cni", 0) });
     });
     let one_page = [("DaemonDown", "cni", 5..END)];
     story.fires(&one_page).await;
@@ -244,19 +172,14 @@ async fn a_page_resolves_when_its_node_is_lost_or_deleted() {
             fleet.nodes.remove(1);
         }
     });
-    story
-        .fires(&[("DaemonDown", "cni", 5..24), ("DaemonDown", "dns", 5..33)])
-        .await;
+    story.fires(&[("DaemonDown", "cni", 5..24), ("DaemonDown", "dns", 5..33)]).await;
 }
 
 #[tokio::test]
 #[ignore = "needs promtool; run make test"]
 async fn a_gap_that_a_new_agent_must_find_anew_keeps_its_page() {
     let story = Story::of(4, |minute, fleet| {
-        let not_on_node = |since| Gap {
-            reason: "NotOnNode",
-            ..crashing("cni", since)
-        };
+        let not_on_node = |since| Gap { reason: "NotOnNode", ..crashing("cni", since) };
         let node = &mut fleet.nodes[0];
         node.agent_generation = (minute >= 20).into();
         match minute {

@@ -14,9 +14,7 @@ async fn a_rollout_is_quiet_though_some_node_always_has_a_gap() {
     nothing_fires(Story::of(15, |minute, fleet| {
         // As with `settle: 0s`: each node in turn has a gap for four minutes.
         let turn = minute / 4;
-        fleet.nodes[turn as usize]
-            .gaps
-            .push(crashing("cni", turn * 4));
+        fleet.nodes[turn as usize].gaps.push(crashing("cni", turn * 4));
         fleet.nodes[0].settling.push("dns");
     }))
     .await;
@@ -30,11 +28,7 @@ async fn an_agent_upgrade_is_quiet_though_some_node_always_lacks_an_agent() {
         for node in &mut fleet.nodes[..=turn] {
             node.agent_generation = 1;
         }
-        fleet.nodes[turn].agent = if minute % 5 < 3 {
-            Agent::Gone
-        } else {
-            Agent::NeverSynced
-        };
+        fleet.nodes[turn].agent = if minute % 5 < 3 { Agent::Gone } else { Agent::NeverSynced };
         if (20..23).contains(&minute) {
             fleet.copies.clear();
         }
@@ -84,12 +78,8 @@ async fn a_lost_node_whose_stale_agent_is_still_scraped_is_quiet() {
 #[ignore = "needs promtool; run make test"]
 async fn scaling_up_and_down_is_quiet() {
     nothing_fires(Story::of(10, |minute, fleet| match minute {
-        20..24 => fleet.nodes[2..]
-            .iter_mut()
-            .for_each(|node| node.agent = Agent::Gone),
-        24..30 => fleet.nodes[2..]
-            .iter_mut()
-            .for_each(|node| node.settling = DAEMONS.into()),
+        20..24 => fleet.nodes[2..].iter_mut().for_each(|node| node.agent = Agent::Gone),
+        24..30 => fleet.nodes[2..].iter_mut().for_each(|node| node.settling = DAEMONS.into()),
         30..40 => {}
         _ => fleet.nodes.truncate(2),
     }))

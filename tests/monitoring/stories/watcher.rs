@@ -5,10 +5,7 @@ use crate::monitoring::promtool::{END, Story};
 
 fn silence(agents: usize, how: Agent) -> Story {
     Story::of(4, |minute, fleet| {
-        for node in fleet.nodes[..agents]
-            .iter_mut()
-            .filter(|_| (10..40).contains(&minute))
-        {
+        for node in fleet.nodes[..agents].iter_mut().filter(|_| (10..40).contains(&minute)) {
             node.agent = how;
         }
     })
@@ -19,9 +16,7 @@ fn silence(agents: usize, how: Agent) -> Story {
 async fn silent_agents_are_a_ticket_up_to_half_of_the_nodes_and_then_a_page() {
     for how in [Agent::Gone, Agent::Down, Agent::Stale, Agent::NeverSynced] {
         silence(2, how).fires(&[("AgentSilent", "", 25..45)]).await;
-        silence(3, how)
-            .fires(&[("MostAgentsSilent", "", 25..45)])
-            .await;
+        silence(3, how).fires(&[("MostAgentsSilent", "", 25..45)]).await;
     }
 }
 
@@ -29,10 +24,7 @@ async fn silent_agents_are_a_ticket_up_to_half_of_the_nodes_and_then_a_page() {
 #[ignore = "needs promtool; run make test"]
 async fn without_the_list_of_nodes_a_stale_agent_is_a_ticket_and_most_being_down_a_page() {
     for how in [Agent::Stale, Agent::NeverSynced] {
-        silence(1, how)
-            .agents_alone()
-            .fires(&[("AgentSilent", "", 25..45)])
-            .await;
+        silence(1, how).agents_alone().fires(&[("AgentSilent", "", 25..45)]).await;
     }
     let most = silence(3, Agent::Down).agents_alone();
     most.fires(&[("MostAgentsSilent", "", 25..45)]).await;
@@ -70,9 +62,7 @@ async fn cluster_absent_or_stale_is_a_ticket_unless_another_copy_reports() {
         })
     };
     with(&[]).fires(&[("ClusterSilent", "", 25..END)]).await;
-    with(&[false])
-        .fires(&[("ClusterSilent", "", 25..END)])
-        .await;
+    with(&[false]).fires(&[("ClusterSilent", "", 25..END)]).await;
     with(&[false, true]).fires(&[]).await;
 }
 
@@ -82,10 +72,7 @@ async fn every_target_failing_is_one_page() {
     let story = Story::of(4, |minute, fleet| {
         if minute >= 10 {
             fleet.copies.clear();
-            fleet
-                .nodes
-                .iter_mut()
-                .for_each(|node| node.agent = Agent::Down);
+            fleet.nodes.iter_mut().for_each(|node| node.agent = Agent::Down);
         }
     });
     story.fires(&[("Absent", "", 20..END)]).await;
@@ -100,7 +87,5 @@ async fn a_bare_nodes_ticket_does_not_hide_that_its_agent_went_stale() {
             fleet.nodes[0].agent = Agent::Stale;
         }
     });
-    story
-        .fires(&[("NodeGaps", "", 20..END), ("AgentSilent", "", 45..END)])
-        .await;
+    story.fires(&[("NodeGaps", "", 20..END), ("AgentSilent", "", 45..END)]).await;
 }

@@ -22,9 +22,8 @@ pub fn path_of(object: impl Into<Value>) -> String {
     let text = |pointer| object.pointer(pointer).and_then(Value::as_str);
     let version = text("/apiVersion").expect("an object has an apiVersion");
     let root = if version.contains('/') { "apis" } else { "api" };
-    let scope = text("/metadata/namespace")
-        .map(|name| format!("namespaces/{name}/"))
-        .unwrap_or_default();
+    let scope =
+        text("/metadata/namespace").map(|name| format!("namespaces/{name}/")).unwrap_or_default();
     let kind = text("/kind").expect("an object has a kind").to_lowercase();
     let plural = match kind.strip_suffix('y') {
         Some(stem) => format!("{stem}ies"),
@@ -42,9 +41,7 @@ impl Api {
             Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
         config.disable_compression = true;
         config.proxy_url = None;
-        Ok(Self {
-            client: config.try_into()?,
-        })
+        Ok(Self { client: config.try_into()? })
     }
 
     /// Any request. An answer that is not JSON comes back as a string.
@@ -55,11 +52,7 @@ impl Api {
         content_type: &str,
         body: &Value,
     ) -> Result<Value> {
-        let body = if body.is_null() {
-            Vec::new()
-        } else {
-            serde_json::to_vec(body)?
-        };
+        let body = if body.is_null() { Vec::new() } else { serde_json::to_vec(body)? };
         let request = Request::builder()
             .method(method)
             .uri(path)
@@ -73,8 +66,7 @@ impl Api {
     }
 
     pub async fn try_get(&self, path: &str) -> Result<Value> {
-        self.try_request("GET", path, "application/json", &Value::Null)
-            .await
+        self.try_request("GET", path, "application/json", &Value::Null).await
     }
 
     pub async fn get(&self, path: &str) -> Value {
@@ -86,9 +78,7 @@ impl Api {
     }
 
     pub async fn post(&self, path: &str, body: impl Into<Value>) -> Value {
-        self.try_request("POST", path, "application/json", &body.into())
-            .await
-            .or_panic()
+        self.try_request("POST", path, "application/json", &body.into()).await.or_panic()
     }
 
     /// Creates the object, status and all, or else makes it so as a server-side apply does.
@@ -96,12 +86,10 @@ impl Api {
         let object = object.into();
         let path = path_of(object.clone());
         let request = if object["kind"] == "Node" && self.try_get(&path).await.is_err() {
-            self.try_request("POST", "/api/v1/nodes", "application/json", &object)
-                .await
+            self.try_request("POST", "/api/v1/nodes", "application/json", &object).await
         } else {
             let path = format!("{path}?fieldManager=rig&force=true");
-            self.try_request("PATCH", &path, "application/apply-patch+yaml", &object)
-                .await
+            self.try_request("PATCH", &path, "application/apply-patch+yaml", &object).await
         };
         request.or_panic()
     }
@@ -114,13 +102,7 @@ impl Api {
 
     /// A strategic merge patch.
     pub async fn try_patch(&self, path: &str, patch: Value) -> Result<Value> {
-        self.try_request(
-            "PATCH",
-            path,
-            "application/strategic-merge-patch+json",
-            &patch,
-        )
-        .await
+        self.try_request("PATCH", path, "application/strategic-merge-patch+json", &patch).await
     }
 
     pub async fn patch(&self, path: &str, patch: Value) -> Value {
@@ -130,16 +112,13 @@ impl Api {
     /// Deletes as kubectl does, dependants included, and does not wait.
     pub async fn delete(&self, path: &str) {
         let options = json!({"propagationPolicy": "Background"});
-        self.try_request("DELETE", path, "application/json", &options)
-            .await
-            .or_panic();
+        self.try_request("DELETE", path, "application/json", &options).await.or_panic();
     }
 
     /// Replaces all of the node's taints with these, each `key[=value]:Effect`.
     pub async fn set_taints(&self, node: &str, taints: &[&str]) {
-        let tainted = taints
-            .iter()
-            .fold(object("v1", "Node", node), |node, taint| node.taint(taint));
+        let tainted =
+            taints.iter().fold(object("v1", "Node", node), |node, taint| node.taint(taint));
         let patch = json!({"spec": {"taints": tainted.0["spec"]["taints"]}});
         self.patch(&path_of(tainted), patch).await;
     }
@@ -147,16 +126,13 @@ impl Api {
     /// Turns the node's Ready condition `True`, `False` or `Unknown`.
     pub async fn set_node_ready(&self, node: &str, status: &str) {
         let patch = json!({"status": {"conditions": [ready_condition(status)]}});
-        self.patch(&format!("/api/v1/nodes/{node}/status"), patch)
-            .await;
+        self.patch(&format!("/api/v1/nodes/{node}/status"), patch).await;
     }
 
     /// The pods that the DaemonSet or Job `namespace/name` owns.
     pub async fn pods_of(&self, owner: &str) -> Vec<Value> {
         let (namespace, name) = owner.split_once('/').expect("namespace/name");
-        let mut pods = self
-            .list(&format!("/api/v1/namespaces/{namespace}/pods"))
-            .await;
+        let mut pods = self.list(&format!("/api/v1/namespaces/{namespace}/pods")).await;
         pods.retain(|pod| pod["metadata"]["ownerReferences"][0]["name"] == name);
         pods
     }
@@ -167,11 +143,7 @@ impl Api {
         crate::eventually(&format!("{pods} ready pods of {daemon_set}"), async || {
             let current = self.get(&path).await;
             let status = &current["status"];
-            let counts = [
-                "desiredNumberScheduled",
-                "updatedNumberScheduled",
-                "numberAvailable",
-            ];
+            let counts = ["desiredNumberScheduled", "updatedNumberScheduled", "numberAvailable"];
             anyhow::ensure!(
                 status["observedGeneration"] == current["metadata"]["generation"]
                     && counts
@@ -186,9 +158,6 @@ impl Api {
 
     /// The `events.k8s.io` Events with this reason, in all namespaces.
     pub async fn events(&self, reason: &str) -> Vec<Value> {
-        self.list(&format!(
-            "/apis/events.k8s.io/v1/events?fieldSelector=reason%3D{reason}"
-        ))
-        .await
+        self.list(&format!("/apis/events.k8s.io/v1/events?fieldSelector=reason%3D{reason}")).await
     }
 }

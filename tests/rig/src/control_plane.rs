@@ -73,9 +73,7 @@ impl ControlPlane {
 
     pub async fn try_start(options: Options) -> Result<Self> {
         let site = Site {
-            token: std::iter::repeat_with(fastrand::alphanumeric)
-                .take(32)
-                .collect(),
+            token: std::iter::repeat_with(fastrand::alphanumeric).take(32).collect(),
             api_port: Port::reserve_on(options.address),
             etcd_port: Port::reserve(),
             etcd_peer_port: Port::reserve(),
@@ -86,26 +84,14 @@ impl ControlPlane {
         let etcd = site.etcd()?;
         let (api_server, api) = site.api_server(&kubeconfig).await?;
         let controllers = site.controllers(&kubeconfig)?;
-        let mut cluster = Self {
-            api,
-            kubeconfig,
-            controllers,
-            api_server: Some(api_server),
-            _etcd: etcd,
-            site,
-        };
+        let mut cluster =
+            Self { api, kubeconfig, controllers, api_server: Some(api_server), _etcd: etcd, site };
 
         // No pod is admitted until a controller has made its namespace's service account.
         try_eventually(PATIENCE, "the controller manager", async || {
-            let account = cluster
-                .api
-                .try_get("/api/v1/namespaces/kube-system/serviceaccounts/default")
-                .await;
-            match cluster
-                .controllers
-                .iter_mut()
-                .try_for_each(Process::ensure_running)
-            {
+            let account =
+                cluster.api.try_get("/api/v1/namespaces/kube-system/serviceaccounts/default").await;
+            match cluster.controllers.iter_mut().try_for_each(Process::ensure_running) {
                 Ok(()) => account.map(|_| Ok(())),
                 ended => Ok(ended),
             }
@@ -161,9 +147,7 @@ impl ControlPlane {
     pub fn requests_by(&self, account: &str) -> Vec<Value> {
         let user = format!("system:serviceaccount:{}", account.replace('/', ":"));
         let log = fs::read_to_string(self.site.file("audit.log")).expect("auditing is on");
-        let records = log
-            .lines()
-            .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let records = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
         // A watch is recorded when it starts and again when it ends.
         let mut seen = std::collections::HashSet::new();
         records
@@ -181,11 +165,7 @@ impl Site {
 
     fn command(&self, program: &str) -> Result<Command> {
         let path = tools_bin().join(program);
-        ensure!(
-            path.exists(),
-            "{} is missing; run scripts/tools control-plane",
-            path.display()
-        );
+        ensure!(path.exists(), "{} is missing; run scripts/tools control-plane", path.display());
         let mut command = Command::new(path);
         command.current_dir(self.scratch.path());
         Ok(command)
@@ -206,10 +186,7 @@ impl Site {
             "users": [{"name": "rig", "user": {"token": token}}],
             "contexts": [{"name": "rig", "context": {"cluster": "rig", "user": "rig"}}],
         });
-        self.scratch.write(
-            &format!("kubeconfig-{:08x}", fastrand::u32(..)),
-            config.to_string(),
-        )
+        self.scratch.write(&format!("kubeconfig-{:08x}", fastrand::u32(..)), config.to_string())
     }
 
     fn etcd(&self) -> Result<Process> {
@@ -221,34 +198,18 @@ impl Site {
                 .args(["--data-dir=etcd", "--unsafe-no-fsync"])
                 // Without it, etcd 3.4 fails every watch that names no resourceVersion.
                 .arg("--experimental-watch-progress-notify-interval=500ms")
-                .args([
-                    "--listen-client-urls",
-                    &clients,
-                    "--advertise-client-urls",
-                    &clients,
-                ])
-                .args([
-                    "--listen-peer-urls",
-                    &peers,
-                    "--initial-advertise-peer-urls",
-                    &peers,
-                ])
+                .args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients])
+                .args(["--listen-peer-urls", &peers, "--initial-advertise-peer-urls", &peers])
                 .arg(format!("--initial-cluster=default={peers}")),
         )
     }
 
     async fn api_server(&self, kubeconfig: &Path) -> Result<(Process, Api)> {
         let address = self.api_port.address();
-        self.scratch.write(
-            "tokens.csv",
-            format!("{},admin,admin,system:masters\n", self.token),
-        );
+        self.scratch.write("tokens.csv", format!("{},admin,admin,system:masters\n", self.token));
         let mut command = self.command("kube-apiserver")?;
         command
-            .arg(format!(
-                "--etcd-servers=http://{}",
-                self.etcd_port.address()
-            ))
+            .arg(format!("--etcd-servers=http://{}", self.etcd_port.address()))
             .arg(format!("--bind-address={}", address.ip()))
             .arg(format!("--advertise-address={}", address.ip()))
             .arg(format!("--secure-port={}", address.port()))
@@ -274,10 +235,7 @@ impl Site {
                 "rules": [{"level": "Metadata", "userGroups": ["system:serviceaccounts"]}],
             });
             self.scratch.write("audit.json", policy.to_string());
-            command.args([
-                "--audit-policy-file=audit.json",
-                "--audit-log-path=audit.log",
-            ]);
+            command.args(["--audit-policy-file=audit.json", "--audit-log-path=audit.log"]);
         }
         let mut process = Process::try_spawn(command.args(&self.options.api_server_flags))?;
 
@@ -305,16 +263,11 @@ impl Site {
             ]);
             anyhow::Ok(command)
         };
-        let controllers = [&[CONTROLLERS], self.options.controllers]
-            .concat()
-            .join(",");
+        let controllers = [&[CONTROLLERS], self.options.controllers].concat().join(",");
         let mut processes = vec![Process::try_spawn(
             client("kube-controller-manager")?
                 .arg(format!("--controllers={controllers}"))
-                .args([
-                    "--root-ca-file=apiserver.crt",
-                    "--flex-volume-plugin-dir=flex",
-                ])
+                .args(["--root-ca-file=apiserver.crt", "--flex-volume-plugin-dir=flex"])
                 .args(&self.options.controller_manager_flags),
         )?];
         if self.options.scheduler {

@@ -22,22 +22,16 @@ pub async fn get(address: SocketAddr, path: &str) -> Result<Response> {
 
 pub async fn send(address: SocketAddr, mut request: Request<String>) -> Result<Response> {
     let description = format!("{} http://{address}{}", request.method(), request.uri());
-    request
-        .headers_mut()
-        .insert("host", address.to_string().parse()?);
+    request.headers_mut().insert("host", address.to_string().parse()?);
     let exchange = async {
         let stream = TokioIo::new(TcpStream::connect(address).await?);
         let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await?;
         tokio::spawn(connection);
-        let response = sender
-            .send_request(request.map(Full::<Bytes>::from))
-            .await?;
+        let response = sender.send_request(request.map(Full::<Bytes>::from)).await?;
         let status = response.status().as_u16();
         let body = String::from_utf8(response.collect().await?.to_bytes().into())?;
         anyhow::Ok(Response { status, body })
     };
     let answer = tokio::time::timeout(Duration::from_secs(60), exchange).await;
-    answer
-        .unwrap_or_else(|late| Err(late.into()))
-        .context(description)
+    answer.unwrap_or_else(|late| Err(late.into())).context(description)
 }

@@ -53,24 +53,15 @@ impl ControlPlane {
     pub async fn create_namespace(&self, name: &str) {
         self.api.apply(namespace(name)).await;
         let account = format!("/api/v1/namespaces/{name}/serviceaccounts/default");
-        eventually("the default service account", async || {
-            self.api.try_get(&account).await
-        })
-        .await;
+        eventually("the default service account", async || self.api.try_get(&account).await).await;
     }
 
     /// A token for the service account `namespace/name`.
     pub async fn token(&self, account: &str) -> String {
         let (namespace, name) = account.split_once('/').expect("namespace/name");
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token");
-        let granted = self
-            .api
-            .post(&path, json!({"spec": {"expirationSeconds": 86400}}))
-            .await;
-        granted["status"]["token"]
-            .as_str()
-            .expect("a token")
-            .to_owned()
+        let granted = self.api.post(&path, json!({"spec": {"expirationSeconds": 86400}})).await;
+        granted["status"]["token"].as_str().expect("a token").to_owned()
     }
 
     /// A kubeconfig for the service account `namespace/name`.
@@ -84,8 +75,7 @@ impl ControlPlane {
     /// [`Nodemuster`](crate::Nodemuster) for each node that needs one.
     pub async fn install(&self) -> Accounts {
         let deploy = project_root().join("deploy");
-        self.kubectl(&["apply", "--kustomize", &deploy.to_string_lossy()])
-            .await;
+        self.kubectl(&["apply", "--kustomize", &deploy.to_string_lossy()]).await;
         Accounts {
             agent: self.kubeconfig_of("nodemuster/nodemuster-agent").await,
             cluster: self.kubeconfig_of("nodemuster/nodemuster-cluster").await,

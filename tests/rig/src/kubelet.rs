@@ -47,11 +47,8 @@ pub struct Kubelet {
 impl Kubelet {
     pub fn start(cluster: &ControlPlane) -> Self {
         let (rules, mut changes) = watch::channel(Vec::new());
-        let mut worker = Worker {
-            api: cluster.api.clone(),
-            rules: rules.subscribe(),
-            written: HashMap::new(),
-        };
+        let mut worker =
+            Worker { api: cluster.api.clone(), rules: rules.subscribe(), written: HashMap::new() };
         let task = tokio::spawn(async move {
             loop {
                 tokio::select! {
@@ -69,11 +66,7 @@ impl Kubelet {
     /// `pods` is the `namespace/name` of a pod or of its owner, or an image.
     /// Either it or `node` may be `*`.
     pub fn set(&self, pods: &str, node: &str, fate: Fate) {
-        let rule = Rule {
-            pods: pods.to_owned(),
-            node: node.to_owned(),
-            fate,
-        };
+        let rule = Rule { pods: pods.to_owned(), node: node.to_owned(), fate };
         self.rules.send_modify(|rules| rules.push(rule));
     }
 }
@@ -103,11 +96,8 @@ impl Worker {
             text(&list, "/metadata/resourceVersion")
         );
         let client = self.api.client.clone();
-        let mut events = pin!(
-            client
-                .request_events::<Value>(Request::get(watch).body(Vec::new())?)
-                .await?
-        );
+        let mut events =
+            pin!(client.request_events::<Value>(Request::get(watch).body(Vec::new())?).await?);
         while let Some(event) = events.try_next().await? {
             match event {
                 WatchEvent::Added(pod) | WatchEvent::Modified(pod) => self.tend(&pod).await?,
@@ -130,15 +120,10 @@ impl Worker {
         }
         if pod["metadata"]["deletionGracePeriodSeconds"].as_i64() > Some(0) {
             let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}});
-            self.api
-                .try_request("DELETE", &path, "application/json", &options)
-                .await?;
+            self.api.try_request("DELETE", &path, "application/json", &options).await?;
         } else if self.written.get(uid) != Some(&fate) {
             self.api
-                .try_patch(
-                    &format!("{path}/status"),
-                    json!({"status": status(pod, fate)}),
-                )
+                .try_patch(&format!("{path}/status"), json!({"status": status(pod, fate)}))
                 .await?;
             self.written.insert(uid.to_owned(), fate);
         }
@@ -159,10 +144,7 @@ impl Worker {
 }
 
 fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
-    object
-        .pointer(pointer)
-        .and_then(Value::as_str)
-        .unwrap_or_default()
+    object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
 }
 
 fn status(pod: &Value, fate: Fate) -> Value {
@@ -176,20 +158,16 @@ fn status(pod: &Value, fate: Fate) -> Value {
         Fate::Succeeded => ("Succeeded", exited(0, "Completed")),
     };
     let (ready, crashing) = (fate == Fate::Ready, fate == Fate::CrashLoop);
-    let containers = pod["spec"]["containers"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .map(|container| {
-            json!({
-                "name": container["name"],
-                "image": container["image"],
-                "ready": ready,
-                "state": state,
-                "lastState": if crashing { exited(1, "Error") } else { json!({}) },
-                "restartCount": if crashing { 5 } else { 0 },
-            })
-        });
+    let containers = pod["spec"]["containers"].as_array().into_iter().flatten().map(|container| {
+        json!({
+            "name": container["name"],
+            "image": container["image"],
+            "ready": ready,
+            "state": state,
+            "lastState": if crashing { exited(1, "Error") } else { json!({}) },
+            "restartCount": if crashing { 5 } else { 0 },
+        })
+    });
     let conditions = ["ContainersReady", "Ready"].map(|kind| {
         let status = if ready { "True" } else { "False" };
         let mut held = pod["status"]["conditions"].as_array().into_iter().flatten();

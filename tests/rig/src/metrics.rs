@@ -32,10 +32,7 @@ impl Metrics {
     /// The series called `name` that carry all of `labels`.
     pub fn select(&self, name: &str, labels: &[(&str, &str)]) -> Vec<Sample> {
         let matches = |sample: &&Sample| {
-            sample.name == name
-                && labels
-                    .iter()
-                    .all(|(key, value)| sample.label(key) == *value)
+            sample.name == name && labels.iter().all(|(key, value)| sample.label(key) == *value)
         };
         self.samples.iter().filter(matches).cloned().collect()
     }
@@ -68,10 +65,7 @@ impl FromStr for Metrics {
     fn from_str(text: &str) -> Result<Self> {
         let mut samples = Vec::new();
         let mut seen = BTreeSet::new();
-        for line in text
-            .lines()
-            .filter(|line| !line.is_empty() && !line.starts_with('#'))
-        {
+        for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
             let sample = parse_sample(line).with_context(|| format!("not a sample: {line}"))?;
             ensure!(
                 seen.insert((sample.name.clone(), sample.labels.clone())),
@@ -79,10 +73,7 @@ impl FromStr for Metrics {
             );
             samples.push(sample);
         }
-        Ok(Self {
-            samples,
-            text: text.to_owned(),
-        })
+        Ok(Self { samples, text: text.to_owned() })
     }
 }
 
@@ -108,9 +99,5 @@ fn parse_sample(line: &str) -> Option<Sample> {
         labels.insert(key.to_owned(), text);
         rest = characters.as_str().trim_start_matches(',');
     }
-    Some(Sample {
-        name: name.to_owned(),
-        labels,
-        value: value.parse().ok()?,
-    })
+    Some(Sample { name: name.to_owned(), labels, value: value.parse().ok()? })
 }

@@ -28,28 +28,19 @@ impl Nodemuster {
         flags: &[&str],
     ) -> Self {
         let arguments = [&["agent", "--node-name", node], flags].concat();
-        Self::start(binary, kubeconfig, &arguments)
-            .await
-            .synced()
-            .await
+        Self::start(binary, kubeconfig, &arguments).await.synced().await
     }
 
     /// `cluster` on a free loopback port, once it has synced.
     pub async fn cluster(binary: impl AsRef<OsStr>, kubeconfig: &Path, flags: &[&str]) -> Self {
         let arguments = [&["cluster"], flags].concat();
-        Self::start(binary, kubeconfig, &arguments)
-            .await
-            .synced()
-            .await
+        Self::start(binary, kubeconfig, &arguments).await.synced().await
     }
 
     /// Either command on a free loopback port, synced or not.
     pub async fn start(binary: impl AsRef<OsStr>, kubeconfig: &Path, arguments: &[&str]) -> Self {
         let mut command = Command::new(binary);
-        command
-            .args(arguments)
-            .args(["--listen", "127.0.0.1:0", "--kubeconfig"])
-            .arg(kubeconfig);
+        command.args(arguments).args(["--listen", "127.0.0.1:0", "--kubeconfig"]).arg(kubeconfig);
         Self::spawn(&mut command).await
     }
 
@@ -59,13 +50,9 @@ impl Nodemuster {
         let address = eventually("nodemuster to listen", async || {
             process.ensure_running().or_panic();
             let logs = process.logs();
-            let mut lines = logs
-                .lines()
-                .filter_map(|line| serde_json::from_str::<Value>(line).ok());
-            lines.find(|line| line["message"] == "listening")?["address"]
-                .as_str()?
-                .parse()
-                .ok()
+            let mut lines =
+                logs.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+            lines.find(|line| line["message"] == "listening")?["address"].as_str()?.parse().ok()
         })
         .await;
         Self { process, address }

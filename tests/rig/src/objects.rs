@@ -46,9 +46,7 @@ pub fn daemon_set(id: &str) -> Object {
 }
 
 pub fn job(id: &str) -> Object {
-    object("batch/v1", "Job", id)
-        .with_container()
-        .pod_spec("restartPolicy", "Never")
+    object("batch/v1", "Job", id).with_container().pod_spec("restartPolicy", "Never")
 }
 
 pub fn pod(id: &str) -> Object {
@@ -94,10 +92,7 @@ impl Object {
     pub fn taint(self, taint: &str) -> Self {
         let (pair, effect) = taint.rsplit_once(':').expect("a taint has an effect");
         let (key, value) = key_and_value(pair);
-        self.push(
-            "/spec/taints",
-            json!({"key": key, "value": value, "effect": effect}),
-        )
+        self.push("/spec/taints", json!({"key": key, "value": value, "effect": effect}))
     }
 
     /// `key[=value][:Effect]`. Without a value the operator is `Exists`, so `""` tolerates everything.
@@ -121,18 +116,11 @@ impl Object {
     }
 
     fn with_container(self) -> Self {
-        self.pod_spec(
-            "containers",
-            json!([{"name": "main", "image": "example.invalid/main:1"}]),
-        )
+        self.pod_spec("containers", json!([{"name": "main", "image": "example.invalid/main:1"}]))
     }
 
     fn in_pod_spec(&self, field: &str) -> String {
-        let template = if self.0["kind"] == "Pod" {
-            ""
-        } else {
-            "/spec/template"
-        };
+        let template = if self.0["kind"] == "Pod" { "" } else { "/spec/template" };
         format!("{template}/spec/{field}")
     }
 
@@ -151,9 +139,7 @@ impl Object {
     }
 
     fn field(&mut self, path: &str) -> &mut Value {
-        path.split('/')
-            .skip(1)
-            .fold(&mut self.0, |value, key| &mut value[key])
+        path.split('/').skip(1).fold(&mut self.0, |value, key| &mut value[key])
     }
 }
 
@@ -164,11 +150,7 @@ fn key_and_value(pair: &str) -> (&str, &str) {
 fn parse_toleration(text: &str) -> Value {
     let (pair, effect) = text.rsplit_once(':').unwrap_or((text, ""));
     let (key, value) = key_and_value(pair);
-    let operator = if pair.contains('=') {
-        "Equal"
-    } else {
-        "Exists"
-    };
+    let operator = if pair.contains('=') { "Equal" } else { "Exists" };
     json!({"key": key, "operator": operator, "value": value, "effect": effect})
 }
 

@@ -32,11 +32,7 @@ pub fn tools_bin() -> PathBuf {
 /// The path of a pinned program.
 pub fn tool(name: &str) -> PathBuf {
     let path = tools_bin().join(name);
-    assert!(
-        path.exists(),
-        "{} is missing; run scripts/tools",
-        path.display()
-    );
+    assert!(path.exists(), "{} is missing; run scripts/tools", path.display());
     path
 }
 
@@ -109,19 +105,11 @@ impl Port {
 
     pub fn reserve_on(address: IpAddr) -> Self {
         let reserve = || {
-            let socket = if address.is_ipv4() {
-                TcpSocket::new_v4()
-            } else {
-                TcpSocket::new_v6()
-            }?;
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
             socket.set_reuseaddr(true)?;
             socket.bind((address, 0).into()).map(|()| socket)
         };
-        Self(
-            reserve()
-                .with_context(|| format!("cannot bind {address}"))
-                .or_panic(),
-        )
+        Self(reserve().with_context(|| format!("cannot bind {address}")).or_panic())
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -144,11 +132,7 @@ impl Process {
 
     pub fn try_spawn(command: &mut Command) -> Result<Self> {
         let program = Path::new(command.get_program());
-        let name = program
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned();
+        let name = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let scratch = Scratch::default();
         let log = File::create(scratch.path().join("log"))?;
         let child = command
@@ -159,12 +143,7 @@ impl Process {
             .spawn()
             .with_context(|| format!("cannot start {name}"))?;
         let janitor = Some(Janitor::hire(r#"kill -KILL "-$1""#, child.id().to_string()));
-        Ok(Self {
-            name,
-            child,
-            janitor,
-            scratch,
-        })
+        Ok(Self { name, child, janitor, scratch })
     }
 
     pub fn pid(&self) -> u32 {

@@ -72,9 +72,7 @@ pub async fn consistently<O: Outcome>(
     loop {
         let elapsed = start.elapsed();
         let outcome = probe().await.into_result();
-        outcome
-            .with_context(|| format!("expected {what}, but after {elapsed:.1?}"))
-            .or_panic();
+        outcome.with_context(|| format!("expected {what}, but after {elapsed:.1?}")).or_panic();
         if elapsed >= period {
             return;
         }

@@ -82,13 +82,7 @@ impl Alertmanager {
                 .arg("--cluster.listen-address="),
         );
         super::ready(&mut process, port.address()).await;
-        Self {
-            _process: process,
-            port,
-            inbox,
-            _webhook: webhook,
-            _scratch: scratch,
-        }
+        Self { _process: process, port, inbox, _webhook: webhook, _scratch: scratch }
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -97,10 +91,7 @@ impl Alertmanager {
 
     /// Raises alerts as Prometheus would; each item is one alert's labels.
     pub async fn raise(&self, alerts: &[Value]) {
-        let alerts: Value = alerts
-            .iter()
-            .map(|labels| json!({"labels": labels}))
-            .collect();
+        let alerts: Value = alerts.iter().map(|labels| json!({"labels": labels})).collect();
         let request = Request::post("/api/v2/alerts")
             .header("content-type", "application/json")
             .body(alerts.to_string())

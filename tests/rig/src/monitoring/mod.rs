@@ -40,13 +40,8 @@ impl Monitoring {
     pub async fn start_with_rules(targets: Targets, rules: &str) -> Self {
         let alertmanager = Alertmanager::start().await;
         let mut prometheus = Prometheus::start(targets).await;
-        prometheus
-            .alert(&shorten(rules), alertmanager.address())
-            .await;
-        Self {
-            prometheus,
-            alertmanager,
-        }
+        prometheus.alert(&shorten(rules), alertmanager.address()).await;
+        Self { prometheus, alertmanager }
     }
 }
 

@@ -70,18 +70,10 @@ impl Prometheus {
                 .arg(format!("--web.listen-address={}", port.address()))
                 .arg("--web.enable-lifecycle")
                 // An alert lapses after four of these, so a stalled machine needs some slack.
-                .arg(format!(
-                    "--rules.alert.resend-delay={}s",
-                    5 * MINUTE.as_secs()
-                )),
+                .arg(format!("--rules.alert.resend-delay={}s", 5 * MINUTE.as_secs())),
         );
         super::ready(&mut process, port.address()).await;
-        let prometheus = Self {
-            _process: process,
-            port,
-            config,
-            scratch,
-        };
+        let prometheus = Self { _process: process, port, config, scratch };
         eventually("the first scrapes", async || {
             let targets = prometheus.targets().await;
             targets.iter().all(|target| target["health"] != "unknown")
@@ -140,12 +132,7 @@ impl Prometheus {
 
     /// The `data` that `/api/v1/ENDPOINT` answers to a form, as for `query_range` or `series`.
     pub async fn api(&self, endpoint: &str, form: &[(&str, &str)]) -> Value {
-        data(
-            &self
-                .post(&format!("/api/v1/{endpoint}"), form)
-                .await
-                .or_panic(),
-        )
+        data(&self.post(&format!("/api/v1/{endpoint}"), form).await.or_panic())
     }
 
     /// The `data` of `/api/v1/ENDPOINT`, as for `rules`.
@@ -155,9 +142,7 @@ impl Prometheus {
     }
 
     async fn post(&self, path: &str, form: &[(&str, &str)]) -> Result<String> {
-        let body = form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(form)
-            .finish();
+        let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
         let request = Request::post(path)
             .header("content-type", "application/x-www-form-urlencoded")
             .body(body)?;

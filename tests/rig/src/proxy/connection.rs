@@ -78,10 +78,7 @@ pub(super) async fn attend(client: TcpStream, route: Arc<Route>, shared: Arc<Sha
         return;
     }
 
-    let connection = Connection {
-        shared,
-        latest: Mutex::default(),
-    };
+    let connection = Connection { shared, latest: Mutex::default() };
     // Silence is a relay that keeps its sockets and is no longer polled.
     let mut relay = pin!(connection.relay(client, &route));
     let mut open = (door == Door::Open).then(|| Open::count(&connection.shared));
@@ -139,10 +136,7 @@ impl Connection {
     ) -> Result<Response<Chunks>> {
         let (index, fault) = self.shared.state().admit(Exchange::begin(&request));
         *self.latest.lock().expect("no holder panics") = Some(index);
-        let entry = Entry {
-            shared: self.shared.clone(),
-            index,
-        };
+        let entry = Entry { shared: self.shared.clone(), index };
         let forward = |request| async {
             let mut sender = sender.lock().await;
             sender.ready().await?;

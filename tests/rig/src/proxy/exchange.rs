@@ -38,34 +38,22 @@ pub struct Requests {
     pub resource: Option<&'static str>,
 }
 
-pub const ANY: Requests = Requests {
-    verb: None,
-    resource: None,
-};
+pub const ANY: Requests = Requests { verb: None, resource: None };
 
 impl Verb {
     pub fn of(self, resource: &'static str) -> Requests {
-        Requests {
-            verb: Some(self),
-            ..Requests::of(resource)
-        }
+        Requests { verb: Some(self), ..Requests::of(resource) }
     }
 
     pub fn any(self) -> Requests {
-        Requests {
-            verb: Some(self),
-            ..ANY
-        }
+        Requests { verb: Some(self), ..ANY }
     }
 }
 
 impl Requests {
     /// With any verb.
     pub fn of(resource: &'static str) -> Self {
-        Self {
-            resource: Some(resource),
-            ..ANY
-        }
+        Self { resource: Some(resource), ..ANY }
     }
 
     pub fn include(self, exchange: &Exchange) -> bool {

@@ -89,11 +89,8 @@ impl Fault {
             Self::EndAfter(life) => {
                 // Of two parameters with one name, the server reads the first.
                 let timeout = format!("?timeoutSeconds={}&", life.as_secs());
-                *request.uri_mut() = request
-                    .uri()
-                    .to_string()
-                    .replacen('?', &timeout, 1)
-                    .parse()?;
+                *request.uri_mut() =
+                    request.uri().to_string().replacen('?', &timeout, 1).parse()?;
                 forward(request).await
             }
             Self::Rewrite(edit) => {

@@ -120,11 +120,7 @@ impl Proxy {
     }
 
     fn add_rule(&self, requests: Requests, fault: Fault, relisted: Option<Vec<String>>) {
-        self.shared.state().rules.push(Rule {
-            requests,
-            fault,
-            relisted,
-        });
+        self.shared.state().rules.push(Rule { requests, fault, relisted });
     }
 
     /// Closes the connections that carry `requests` now; with [`ANY`], idle ones too.
