@@ -4,7 +4,6 @@ use nodemuster_rig::*;
 
 use super::stage::*;
 
-const AGENTS: &str = "nodemuster/nodemuster-agent";
 const AGENT_READY: &str = "nodemuster_node_agent_ready";
 
 #[tokio::test]
@@ -63,13 +62,12 @@ async fn two_copies_write_one_event_for_a_daemon_set_however_many_nodes_lack_it(
     stage.api.rolled_out(AGENTS, 4).await;
     let mut copies = [stage.overseer().await, stage.overseer().await];
 
-    stage.event("CoverageGap", "logs", &["3 ", INFRA, "kubectl"]).await;
+    stage.event("CoverageGap", "logs", &["on 3 nodes of 4", INFRA, "kubectl"]).await;
     stage.described(&["daemonset", "logs", "-n", "kube-system"], &["Warning", "CoverageGap"]).await;
 
     stage.kubelet.set(AGENTS, "infra-4", Fate::Starting);
     stage.apply([infra(4)]).await;
-    stage.event("CoverageGap", "logs", &["4 "]).await;
-    stage.event("DaemonMissing", "infra-4", &[]).await;
+
     for copy in &copies {
         for (series, nodes) in [("wanted", 5), ("ready", 1), ("gap", 4)] {
             reads(
@@ -88,10 +86,13 @@ async fn two_copies_write_one_event_for_a_daemon_set_however_many_nodes_lack_it(
     }
     // Equal series are one alert.
     assert_eq!(copies[0].gap(&[]).await, copies[1].gap(&[]).await);
+    // Now that both know of the new node, neither has an older count left to write.
+    stage.event("CoverageGap", "logs", &["on 4 nodes of 5"]).await;
+    stage.event("DaemonMissing", "infra-4", &[]).await;
     let events = stage.warnings().await;
     assert_eq!(events.len(), 2, "{events:#?}");
     consistently(A_WHILE, "the copies not to undo each other's Events", async || {
-        uids(&stage.warnings().await) == uids(&events)
+        stage.has_just_warnings(&events).await
     })
     .await;
 
@@ -115,7 +116,7 @@ async fn a_daemon_that_vanishes_leaves_an_event_and_is_a_gap_only_if_required() 
 
     stage.apply([dns.selecting("pool=web")]).await;
     stage.api.delete(&path_of(logs)).await;
-    stage.event("DaemonSetNarrowed", "dns", &["1 "]).await;
+    stage.event("DaemonSetNarrowed", "dns", &["off 1 node (b)"]).await;
     stage.event("DaemonSetRemoved", "logs", &[]).await;
     stage.api.rolled_out("kube-system/dns", 1).await;
     consistently(A_WHILE, "no gap", async || agent.no_gaps().await).await;

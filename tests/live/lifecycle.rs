@@ -73,7 +73,7 @@ async fn a_restart_keeps_each_start_time_and_writes_no_second_event() {
 
     consistently(A_WHILE, "nothing to change", async || {
         assert_eq!(second.gaps().await, gaps);
-        uids(&stage.warnings().await) == uids(&events)
+        stage.has_just_warnings(&events).await
     })
     .await;
 }

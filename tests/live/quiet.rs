@@ -10,8 +10,6 @@ use super::stage::*;
 
 const NODES: usize = 50;
 const PROXY: &str = "kube-system/proxy";
-const STARTING: &str = "node.cilium.io/agent-not-ready:NoSchedule";
-const LEAVING: &str = "karpenter.sh/disrupted:NoSchedule";
 
 /// An agent on every node, `cluster`, and two daemons: `proxy` tolerates everything, `logs` nothing.
 struct Fleet {
@@ -42,7 +40,7 @@ impl Fleet {
     }
 
     async fn settled(&self) {
-        for daemon in [PROXY, "kube-system/logs", "nodemuster/nodemuster-agent"] {
+        for daemon in [PROXY, "kube-system/logs", AGENTS] {
             self.stage.api.rolled_out(daemon, self.agents.len()).await;
         }
     }
@@ -149,7 +147,7 @@ async fn rollouts_scale_ups_and_drains_raise_nothing_until_they_stick() {
     // Now the same three never finish, and their time runs out.
     fleet.join(node("stuck").taint(STARTING)).await;
     fleet.drain("node-1").await;
-    for daemon in [PROXY, "nodemuster/nodemuster-agent"] {
+    for daemon in [PROXY, AGENTS] {
         fleet.stage.api.rolled_out(daemon, fleet.agents.len()).await;
     }
     let wave = fleet.roll("example.invalid/main:4", Fate::CrashLoop, 3, 0).await;

@@ -13,6 +13,9 @@ use serde_json::Value;
 pub const BINARY: &str = env!("CARGO_BIN_EXE_nodemuster");
 pub const MASTER: &str = "node-role.kubernetes.io/master:NoSchedule";
 pub const INFRA: &str = "node-role.kubernetes.io/infra:NoSchedule";
+pub const STARTING: &str = "node.cilium.io/agent-not-ready:NoSchedule";
+pub const LEAVING: &str = "karpenter.sh/disrupted:NoSchedule";
+pub const AGENTS: &str = "nodemuster/nodemuster-agent";
 
 /// Longer than any of the product's own delays: jitter, batching, reloading the config.
 pub const A_WHILE: Duration = Duration::from_secs(6);
@@ -131,6 +134,17 @@ impl Stage {
         events.retain(|event| event["reportingController"].to_string().contains("nodemuster"));
         events
     }
+
+    /// A probe that fails once a Warning is added to `earlier`, or one of them is replaced.
+    pub async fn has_just_warnings(&self, earlier: &[Value]) -> Result<()> {
+        let lines = |events: &[Value]| {
+            let line = |event| format!("{} {}", text(event, "/metadata/uid"), text(event, "/note"));
+            events.iter().map(line).collect::<Vec<_>>()
+        };
+        let (earlier, now) = (lines(earlier), lines(&self.warnings().await));
+        ensure!(now == earlier, "{earlier:#?} have become {now:#?}");
+        Ok(())
+    }
 }
 
 #[track_caller]
@@ -191,8 +205,4 @@ pub async fn is_ready(agent: &Nodemuster, daemon: &str) {
 /// The path of a pod from a list, whose items name no kind.
 pub fn pod_path(item: &Value) -> String {
     path_of(pod(&format!("{}/{}", text(item, "/metadata/namespace"), text(item, "/metadata/name"))))
-}
-
-pub fn uids(objects: &[Value]) -> Vec<&str> {
-    objects.iter().map(|object| text(object, "/metadata/uid")).collect()
 }
