@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use nodemuster_rig::*;
+use serde_json::json;
 
 use super::stage::*;
 
@@ -167,4 +168,31 @@ async fn the_eviction_loop_of_a_timed_toleration_is_one_lasting_gap() {
         stage.api.try_get(&pod_path(&survivor)).await
     })
     .await;
+}
+
+#[tokio::test]
+#[ignore = "needs a control plane; run make test"]
+async fn passing_taints_that_come_and_go_leave_a_lasting_gap_and_its_events_alone() {
+    let stage =
+        Stage::new([node("infra-1").taint(INFRA).taint(STARTING), daemon_set("kube-system/logs")])
+            .await;
+    stage.api.rolled_out(AGENTS, 1).await;
+
+    let (agent, _overseer) = (stage.agent("infra-1").await, stage.overseer().await);
+    stage.event("DaemonMissing", "infra-1", &[INFRA]).await;
+    stage.event("CoverageGap", "logs", &[INFRA]).await;
+    let (gaps, events) = (agent.gaps().await, stage.warnings().await);
+
+    for taints in [&[INFRA][..], &[INFRA, LEAVING]] {
+        stage.api.set_taints("infra-1", taints).await;
+        eventually("the report to list every blocking taint", async || {
+            agent.report().await["findings"][0]["taints"] == json!(taints)
+        })
+        .await;
+        consistently(A_WHILE, "the same series and Events", async || {
+            assert_eq!(agent.gaps().await, gaps);
+            stage.has_just_warnings(&events).await
+        })
+        .await;
+    }
 }

@@ -117,11 +117,14 @@ impl Muster {
         if !state.is_gap() && stage(gap.reason) != stage(trouble.cause.reason()) {
             return;
         }
-        let clock = match node.is_some() && gap.reason == Reason::UntoleratedTaint {
-            true => &mut trouble.memory.blocked,
-            false => &mut trouble.memory.down,
-        };
-        *clock = clock.map(|_| Clock::expired_since(gap.since));
+        let expire =
+            |clock: &mut Option<Clock>| *clock = clock.map(|_| Clock::expired_since(gap.since));
+        match node.is_some() && gap.reason == Reason::UntoleratedTaint {
+            // A gap that stands by itself says nothing of the passing taints beside it.
+            true if state.is_gap() => {}
+            true => expire(&mut trouble.memory.blocked),
+            false => expire(&mut trouble.memory.down),
+        }
         trouble.memory.ran |= gap.has_run;
         trouble.since = gap.since;
         *state = if state.is_gap() { *state } else { State::Missing };

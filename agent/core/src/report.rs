@@ -1,6 +1,6 @@
 //! What an assessment yields: a finding for each wanted pair and each stranded helper.
 
-use std::{collections::BTreeMap, fmt, str::FromStr, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, fmt, str::FromStr, sync::Arc};
 
 use jiff::Timestamp;
 
@@ -275,6 +275,25 @@ impl Finding {
 
     pub fn taints(&self) -> impl Iterator<Item = &Taint> {
         self.trouble.iter().flat_map(|trouble| &trouble.obstacles).map(|obstacle| &obstacle.taint)
+    }
+
+    /// The same, less the passing taints that it does not rest on. They come and go with every
+    /// node's start and end, and must not make one gap look like several.
+    pub fn steady(&self) -> Cow<'_, Self> {
+        let Some(trouble) = self.trouble.as_deref() else { return Cow::Borrowed(self) };
+        let passing = trouble.obstacles.iter().filter(|obstacle| obstacle.passing).count();
+        let rests_on_them = passing == trouble.obstacles.len()
+            && trouble.cause.reason() == Reason::UntoleratedTaint;
+        if passing == 0 || rests_on_them {
+            return Cow::Borrowed(self);
+        }
+        let mut steady = trouble.clone();
+        steady.obstacles.retain(|obstacle| !obstacle.passing);
+        if let Cause::Stranded(stranding) = &mut steady.cause {
+            let mut was_kept = trouble.obstacles.iter().map(|obstacle| !obstacle.passing);
+            stranding.blocked_nodes.retain(|_| was_kept.next() == Some(true));
+        }
+        Cow::Owned(Self { trouble: Some(Box::new(steady)), ..self.clone() })
     }
 
     pub fn is_critical(&self) -> bool {

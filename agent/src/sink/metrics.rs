@@ -196,6 +196,7 @@ fn gap_labels(gap: &Finding) -> Labels {
 }
 
 fn taints(finding: &Finding) -> String {
+    let finding = finding.steady();
     let mut taints: Vec<_> = finding.taints().collect();
     taints.sort();
     nodemuster_core::words::clip(&join(taints, ","), 500)

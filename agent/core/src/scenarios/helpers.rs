@@ -1,6 +1,6 @@
 use jiff::Timestamp;
 
-use super::GPU;
+use super::{GPU, LEAVING};
 use crate::{testing::*, *};
 
 fn add_job(world: &mut World, job: &str, selector: &str, created: Option<Timestamp>) {
@@ -66,6 +66,14 @@ fn the_advice_counts_nodes_by_taint_and_offers_the_fewest_tolerations() {
          (pool=gpu:NoSchedule blocks 3 nodes, spot:NoExecute blocks 2 nodes); \
          tolerating pool=gpu:NoSchedule would open 1 node."
     );
+}
+
+#[test]
+fn a_steady_helper_keeps_each_count_with_its_taint() {
+    let mut world = World::new([node("a", "", &[GPU, LEAVING]), node("b", "", &[GPU])], []);
+    add_job(&mut world, "kube-system/wipe", "", ago("1h"));
+    let message = advice::message(&world.check().helpers[0].steady());
+    assert!(message.contains("(pool=gpu:NoSchedule blocks 2 nodes)"), "{message}");
 }
 
 #[test]

@@ -7,3 +7,4 @@ mod settling;
 
 const DAEMON: &str = "logging/vector";
 const GPU: &str = "pool=gpu:NoSchedule";
+const LEAVING: &str = "karpenter.sh/disrupted:NoSchedule";

@@ -1,7 +1,6 @@
-use super::{DAEMON, GPU};
+use super::{DAEMON, GPU, LEAVING};
 use crate::{testing::*, *};
 
-const LEAVING: &str = "karpenter.sh/disrupted:NoSchedule";
 const STARTING: &str = "node.cilium.io/agent-not-ready:NoSchedule";
 
 fn one_node(taints: &[&str]) -> World {
@@ -198,6 +197,34 @@ fn a_recalled_gap_carries_on_where_an_earlier_process_left_it() {
         ("missing UntoleratedTaint", ago("3h"))
     );
     assert!(report.gaps().all(Finding::is_displaced));
+}
+
+#[test]
+fn a_recalled_gap_does_not_make_a_passing_taint_beside_it_overdue() {
+    let mut world = one_node(&[GPU, LEAVING]);
+    world.after("0s");
+    let gap =
+        Recalled { since: ago("3h").unwrap(), reason: Reason::UntoleratedTaint, has_run: false };
+    world.muster.recall(&mut world.inventory, Some("n"), &DAEMON.parse().unwrap(), gap);
+    let report = world.after("0s");
+    assert_eq!(since(&report), ago("3h"));
+    let fix = advice::Kubectl::default().fix(report.gaps().next().unwrap()).unwrap();
+    assert!(!fix.contains("karpenter"), "{fix}");
+}
+
+#[test]
+fn a_steady_gap_names_passing_taints_only_if_it_rests_on_them() {
+    for (taints, pod, expected) in [
+        (&[STARTING, GPU][..], None, GPU),
+        (&[STARTING], None, STARTING),
+        (&[STARTING], Some(starting(ago("1h"))), ""),
+    ] {
+        let mut world = one_node(taints);
+        pod.into_iter().for_each(|pod| world.set_pod(DAEMON, "n", pod));
+        let report = world.check();
+        let gap = report.gaps().next().unwrap();
+        assert_eq!(words::join(gap.steady().taints(), ","), expected);
+    }
 }
 
 #[test]

@@ -141,6 +141,7 @@ impl Notice {
 
     /// The Warning for a gap on a node, or for a stranded helper.
     pub fn of_gap(gap: &Finding) -> Option<Self> {
+        let gap = &*gap.steady();
         let (key, regarding, reason) = match (&gap.node, &gap.subject) {
             (Some(node), _) => {
                 let (_, reason) =
@@ -192,7 +193,8 @@ impl Notice {
 
     /// The one Warning on a DaemonSet with `gaps`, of the `wanted` nodes.
     pub fn of_coverage(daemon: &DaemonSet, gaps: &[&Finding], wanted: usize) -> Option<Self> {
-        let mut groups = advice::group(gaps.iter().copied());
+        let gaps: Vec<_> = gaps.iter().map(|gap| gap.steady()).collect();
+        let mut groups = advice::group(gaps.iter().map(AsRef::as_ref));
         groups.sort_by_key(|group| std::cmp::Reverse(group.findings().len()));
         let (largest, others) = groups.split_first()?;
         let nodes = some_of(gaps.iter().map(|gap| gap.node_name().unwrap_or_default()), 3);
