@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, sync::Arc};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
-    Cause, Finding, Inventory, Name, Node, Obstacle, Parent, ParentKind, Policy, Readiness, State,
-    Stranding, Subject, Taint, Trouble, WaitingPod,
+    Cause, Finding, Inventory, Name, Node, Obstacle, Parent, ParentKind, Pattern, Policy,
+    Readiness, State, Stranding, Subject, Taint, Trouble, WaitingPod,
     clock::{Clock, Onset, Sight, plus},
     passing::{self, CORDON},
     placement::obstacles,
@@ -21,6 +21,10 @@ impl WaitingPod {
     /// The name that a finding goes by: its Job's, or else its own.
     pub fn subject(&self) -> &Name {
         self.job().map_or(&self.name, |job| &job.name)
+    }
+
+    pub(crate) fn is_named_by(&self, pattern: &Pattern) -> bool {
+        pattern.matches(self.subject()) || pattern.matches(&self.name)
     }
 
     /// The name that successive tries at the same work share.

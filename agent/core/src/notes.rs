@@ -40,9 +40,8 @@ pub fn on_rules(
         scope != Scope::OneNode && !inventory.nodes().any(|node| nodes.matches(&node.labels))
     };
     let no_helper = |pattern: &Pattern| {
-        let names =
-            |pod: &crate::WaitingPod| pattern.matches(pod.subject()) || pattern.matches(&pod.name);
-        scope == Scope::ClusterNow && !inventory.waiting.values().any(|pod| names(pod))
+        scope == Scope::ClusterNow
+            && !inventory.waiting.values().any(|pod| pod.is_named_by(pattern))
     };
     // A required daemon that is absent, or a static pod, has findings and no DaemonSet.
     let no_finding = |pattern: &Pattern| match scope {

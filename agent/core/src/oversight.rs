@@ -4,11 +4,18 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{DaemonSet, Health, Inventory, Kind, Node, Readiness, Report, Selector};
 
-/// Each node that should have an agent, and whether it has a ready one. `selector` picks the
-/// agents' DaemonSets by their pods' labels; with none installed, every real Linux node lacks one.
+/// The agents' DaemonSets, which `selector` picks by their pods' labels.
+pub fn agent_daemons<'a>(
+    inventory: &'a Inventory,
+    selector: &Selector,
+) -> impl Iterator<Item = &'a Arc<DaemonSet>> {
+    inventory.daemons().filter(|daemon| selector.matches(&daemon.pod_labels))
+}
+
+/// Each node that should have an agent, and whether it has a ready one. With none installed, every
+/// real Linux node lacks one.
 pub fn agents(inventory: &Inventory, selector: &Selector) -> BTreeMap<String, bool> {
-    let daemons: Vec<_> =
-        inventory.daemons().filter(|daemon| selector.matches(&daemon.pod_labels)).collect();
+    let daemons: Vec<_> = agent_daemons(inventory, selector).collect();
     let needs_one = |node: &&Arc<Node>| {
         let is_selected =
             daemons.is_empty() || daemons.iter().any(|daemon| daemon.scheduling.selects(node));

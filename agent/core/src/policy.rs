@@ -102,11 +102,9 @@ impl Policy {
     }
 
     pub fn is_helper(&self, pod: &WaitingPod) -> bool {
-        let named =
-            |pattern: &Pattern| pattern.matches(pod.subject()) || pattern.matches(&pod.name);
         pod.known_helper
             || (pod.job().is_some() && pod.name.in_system_namespace())
-            || self.helpers.iter().any(named)
+            || self.helpers.iter().any(|pattern| pod.is_named_by(pattern))
     }
 
     /// The patience for what cannot wait out `settle`: an unpack Job gives up after ten minutes.

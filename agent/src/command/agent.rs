@@ -78,15 +78,15 @@ impl Role for Agent {
         inventory.node(&self.node).map(drop).ok_or_else(|| self.unknown_node("the input"))
     }
 
-    async fn judge(&mut self, judge: &mut Judge) -> Result<bool> {
+    async fn judge(&mut self, judge: &mut Judge) -> Result<Option<Published>> {
         if !self.has_node(judge)? {
-            return Ok(false);
+            return Ok(None);
         }
         self.read_cgroups(judge);
         if !self.has_judged {
-            let Some(report) = judge.update() else { return Ok(false) };
+            let Some(report) = judge.update() else { return Ok(None) };
             self.has_judged = true;
-            let settle = judge.policy.settle;
+            let settle = judge.shared.policy().settle;
             // A node younger than `settle` has had no time for an excuse to run out.
             let is_young = |finding: &Finding| {
                 let created = finding.node.as_ref().and_then(|node| node.created);
@@ -98,7 +98,8 @@ impl Role for Agent {
             judge.recall(&troubled.collect::<Vec<_>>()).await;
         }
         self.look_for_unscheduled_pods(judge).await;
-        self.has_node(judge)
+        let report = if self.has_node(judge)? { judge.update() } else { None };
+        Ok(report.map(|report| Published::new(report, None)))
     }
 
     fn next_due(&self) -> Option<Instant> {
@@ -171,7 +172,8 @@ impl Agent {
         if !view.is_current() {
             return;
         }
-        let trial = judge.muster.preview(&view.inventory(), &judge.policy, Timestamp::now());
+        let trial =
+            judge.muster.preview(&view.inventory(), &judge.shared.policy(), Timestamp::now());
         let podless = trial.pairs().filter(|finding| {
             finding.state != State::Settling
                 && matches!(finding.reason(), Some(Reason::NotCreated | Reason::Unschedulable))

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use jiff::Timestamp;
-use nodemuster_core::{Finding, Muster, Policy, Report, Subject};
+use nodemuster_core::{Finding, Muster, Report, Subject};
 use tokio::time::timeout;
 
 use super::{PATIENCE, shared::Shared};
@@ -14,17 +14,22 @@ pub struct Judge {
     pub api: Rc<Api>,
     pub outbox: Rc<Outbox>,
     pub muster: Muster,
-    pub policy: Policy,
 }
 
 impl Judge {
     /// The verdicts as they stand. `None` if the view went stale during a lookup.
     pub fn update(&mut self) -> Option<Report> {
-        let (view, now) = (&self.shared.view, Timestamp::now());
+        let (view, policy, now) = (&self.shared.view, self.shared.policy(), Timestamp::now());
         view.is_current().then(|| {
-            self.muster.update(&mut view.inventory(), &self.policy, now);
-            self.muster.report(&view.inventory(), &self.policy, now)
+            self.muster.update(&mut view.inventory(), &policy, now);
+            self.muster.report(&view.inventory(), &policy, now)
         })
+    }
+
+    /// Whether the last update still stands.
+    pub fn is_up_to_date(&self) -> bool {
+        let view = &self.shared.view;
+        view.is_current() && !view.inventory().is_touched() && !self.muster.is_due(Timestamp::now())
     }
 
     /// Takes over whatever gaps earlier processes recorded for these findings. It gives up at the

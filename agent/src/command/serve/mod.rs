@@ -57,8 +57,8 @@ pub trait Role {
     /// Cuts a dump down to what this role judges.
     fn narrow(&self, inventory: &mut Inventory) -> Result<()>;
 
-    /// Brings the verdicts up to date, or says that there are none to be had.
-    async fn judge(&mut self, judge: &mut Judge) -> Result<bool>;
+    /// The verdicts as they stand, if there are any to be had.
+    async fn judge(&mut self, judge: &mut Judge) -> Result<Option<Published>>;
 
     /// When it has work to do though nothing changes.
     fn next_due(&self) -> Option<Instant>;
@@ -85,8 +85,7 @@ pub async fn serve<R: Role>(input: &Input, serving: &Serving, role: R) -> Result
     let judging = async {
         match shared.live.clone() {
             Some((api, outbox)) => {
-                let policy = shared.config.borrow().policy.clone();
-                watch(role, Judge { shared, api, outbox, muster: Muster::default(), policy }).await
+                watch(role, Judge { shared, api, outbox, muster: Muster::default() }).await
             }
             None => replay(role, &shared, input.at).await,
         }
@@ -131,8 +130,9 @@ async fn open<R: Role>(
 async fn replay<R: Role>(role: R, shared: &Shared, at: Option<Timestamp>) -> Result<()> {
     let now = at.unwrap_or_else(Timestamp::now);
     loop {
-        let report = assess(&shared.view.inventory(), &shared.config.borrow().policy, now);
-        shared.publish(&role, report, now);
+        let report = assess(&shared.view.inventory(), &shared.policy(), now);
+        let agents = role.agents(&shared.view.inventory());
+        shared.publish(Published::new(report, agents), R::SCOPE, now);
         while !shared.config.borrow_mut().poll() {
             sleep(CONFIG_POLL).await;
         }
@@ -148,7 +148,6 @@ async fn watch<R: Role>(mut role: R, mut judge: Judge) -> Result<()> {
         if Instant::now() >= next_poll {
             next_poll = Instant::now() + poll;
             if shared.config.borrow_mut().poll() {
-                judge.policy = shared.config.borrow().policy.clone();
                 view.inventory().touch_everything();
             }
         }
@@ -159,16 +158,15 @@ async fn watch<R: Role>(mut role: R, mut judge: Judge) -> Result<()> {
 
         let started = Instant::now();
         let has_work = !view.is_synced()
-            || view.inventory().is_touched()
-            || judge.muster.is_due(Timestamp::now())
+            || !judge.is_up_to_date()
             || role.next_due().is_some_and(|due| due <= started);
         let mut is_judging = view.is_current();
         if is_judging && has_work {
-            let report = if role.judge(&mut judge).await? { judge.update() } else { None };
-            is_judging = report.is_some();
-            match report {
-                Some(report) => {
-                    role.announce(&shared.publish(&role, report, Timestamp::now()), &judge)
+            let verdicts = role.judge(&mut judge).await?;
+            is_judging = verdicts.is_some();
+            match verdicts {
+                Some(verdicts) => {
+                    role.announce(&shared.publish(verdicts, R::SCOPE, Timestamp::now()), &judge)
                 }
                 None => view.set_synced(false),
             }

@@ -1,14 +1,16 @@
 //! What the judging loop shares with the endpoints.
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::{Cell, Ref, RefCell},
     rc::Rc,
 };
 
 use jiff::Timestamp;
-use nodemuster_core::{Report, notes};
+use nodemuster_core::{
+    Policy,
+    notes::{self, Scope},
+};
 
-use super::Role;
 use crate::{
     config::Reloader,
     sink::{
@@ -76,11 +78,14 @@ impl Shared {
         }
     }
 
-    /// Adds the notes to `report`, and serves it from now on.
-    pub fn publish<R: Role>(&self, role: &R, mut report: Report, now: Timestamp) -> Rc<Published> {
-        let inventory = self.view.inventory();
-        report.notes =
-            notes::on_rules(&inventory, &self.config.borrow().policy, &report, R::SCOPE, now);
+    pub fn policy(&self) -> Ref<'_, Policy> {
+        Ref::map(self.config.borrow(), |config| &config.policy)
+    }
+
+    /// Adds the notes to `verdicts`, and serves them from now on.
+    pub fn publish(&self, mut verdicts: Published, scope: Scope, now: Timestamp) -> Rc<Published> {
+        let report = &mut verdicts.report;
+        report.notes = notes::on_rules(&self.view.inventory(), &self.policy(), report, scope, now);
         let previous = self.published.take();
         let is_new = |note: &&_| {
             previous.as_ref().is_none_or(|previous| !previous.report.notes.contains(note))
@@ -91,7 +96,7 @@ impl Shared {
         if !self.view.is_synced() {
             tracing::info!(nodes = report.nodes.len(), gaps = report.gaps().count(), "synced");
         }
-        let published = Rc::new(Published::new(report, role.agents(&inventory)));
+        let published = Rc::new(verdicts);
         self.published.replace(Some(published.clone()));
         self.view.set_synced(true);
         published
