@@ -23,7 +23,7 @@ use crate::{convert::Options, failure::failure};
 
 pub const STDIN: &str = "-";
 const HOW_TO_DUMP: &str =
-    "make a dump with `kubectl get nodes,namespaces,daemonsets,pods -A -o yaml`";
+    "make a dump with `kubectl get nodes,namespaces,daemonsets,pods -A -o json`";
 
 /// The cluster that `paths` describe.
 pub fn inventory(paths: &[PathBuf]) -> Result<Inventory> {
