@@ -116,4 +116,15 @@ mod tests {
         assert_ne!(waits[10], waits[11]);
         assert!(retry.wait(Some(secs(30))) >= secs(30));
     }
+
+    #[test]
+    fn retries_slow_further_in_a_long_outage_and_start_over_after_it() {
+        let mut retry = Retry::default();
+        retry.wait(None);
+        retry.failing.as_mut().unwrap().0 -= Retry::SHORT_OUTAGE + secs(1);
+        let waits = [(); 12].map(|()| retry.wait(None));
+        assert!(waits[6..].iter().all(|wait| (secs(30)..=secs(60)).contains(wait)), "{waits:?}");
+        retry.reset();
+        assert!(retry.wait(None) <= secs(1));
+    }
 }

@@ -25,10 +25,12 @@ async fn check_exits_2_unless_it_has_read_every_list_whole() {
         Fault::Reply(200, "{}".into()),
         Fault::Rewrite(|object| object["metadata"]["uid"] = 7.into()),
     ];
+    let expired_page = Fault::AfterFirstPage(Fault::status(410).into());
     let cases = ["nodes", "pods", "daemonsets", "namespaces"].into_iter().flat_map(|resource| {
         faults.iter().map(move |fault| scenario(a_broken_list_is_named(stage, resource, fault)))
     });
     together(cases.chain([
+        scenario(a_broken_list_is_named(stage, "namespaces", &expired_page)),
         scenario(a_server_out_of_reach_is_an_error(stage, Door::Refuse)),
         scenario(a_server_out_of_reach_is_an_error(stage, Door::Silent)),
         scenario(an_account_with_no_role_is_told_so(stage)),

@@ -54,11 +54,6 @@ async fn counts_unreadable(scene: &Scene, count: u8) {
     }
 }
 
-fn force_relist(proxy: &Proxy) {
-    proxy.inject_until_relisted(Fault::error_event(410));
-    proxy.cut(Verb::Watch.any());
-}
-
 async fn an_unreadable_pod_or_daemon_set_keeps_its_verdict(stage: &Stage) {
     let mut scene = garbling_scene(stage, "garbled", |it| garble(it, "garbled")).await;
     let pod = scene.api.pods_of(&format!("garbled/{HEALTHY}")).await.remove(0);

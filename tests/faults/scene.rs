@@ -101,6 +101,11 @@ pub fn scene_daemon(scene: &str, daemon: &str) -> Object {
         .tolerating(toleration)
 }
 
+pub fn force_relist(proxy: &Proxy) {
+    proxy.inject_until_relisted(Fault::error_event(410));
+    proxy.cut(Verb::Watch.any());
+}
+
 impl Setting {
     pub async fn launch(self) -> Scene {
         // Nothing else makes a scene's daemons platform, so its `cluster` judges no other scene's.

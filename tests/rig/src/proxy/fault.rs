@@ -35,6 +35,8 @@ pub enum Fault {
     Stall,
     /// The server ends the watch in good order after this long, whatever the client asked for.
     EndAfter(Duration),
+    /// A list that may be paged comes one object to a page, and pages after the first meet this.
+    AfterFirstPage(Box<Fault>),
     /// Each object passes through this function, be it alone, in a list or in a watch.
     Rewrite(fn(&mut Value)),
 }
@@ -63,7 +65,12 @@ impl Fault {
         forward: impl FnOnce(Request<B>) -> F,
     ) -> Result<Response<Chunks>> {
         let lost = || anyhow!("the proxy closes the connection");
-        match self {
+        let is_later_page = request.uri().query().is_some_and(|query| query.contains("continue="));
+        let fault = match self {
+            Self::AfterFirstPage(fault) if is_later_page => *fault,
+            fault => fault,
+        };
+        match fault {
             Self::Reply(status, body) => Ok(Response::builder()
                 .status(status)
                 .header(CONTENT_TYPE, "application/json")
@@ -87,12 +94,9 @@ impl Fault {
             }
             Self::Stall => halve(forward(request).await?, stream::pending().boxed()).await,
             Self::EndAfter(life) => {
-                // Of two parameters with one name, the server reads the first.
-                let timeout = format!("?timeoutSeconds={}&", life.as_secs());
-                *request.uri_mut() =
-                    request.uri().to_string().replacen('?', &timeout, 1).parse()?;
-                forward(request).await
+                forward(overriding(request, &format!("timeoutSeconds={}", life.as_secs()))?).await
             }
+            Self::AfterFirstPage(_) => forward(overriding(request, "limit=1")?).await,
             Self::Rewrite(edit) => {
                 request.headers_mut().remove(ACCEPT_ENCODING);
                 let mut response = forward(request).await?;
@@ -101,6 +105,13 @@ impl Fault {
             }
         }
     }
+}
+
+/// Of two parameters with one name, the server reads the first.
+fn overriding<B>(mut request: Request<B>, parameter: &str) -> Result<Request<B>> {
+    let uri = request.uri().to_string().replacen('?', &format!("?{parameter}&"), 1);
+    *request.uri_mut() = uri.parse()?;
+    Ok(request)
 }
 
 fn failure(code: u16) -> Value {
