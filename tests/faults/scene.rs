@@ -167,15 +167,16 @@ impl Scene {
         self.api.set_taints(&self.name, &[FIRST_TAINT, LATER_TAINT]).await;
         self.api.delete(&path_of(self.daemon(RETIRED))).await;
         self.api.apply(self.daemon(NEWCOMER)).await;
-        // The controller may replace the pod once more before it learns of the taint.
-        eventually("the ousted daemon to have no pod", async || {
-            self.delete_pods(OUSTED).await == 0
+        // The controller replaces the pod until it has seen the taint, which only its count proves.
+        eventually("the ousted daemon to have no pod, and to want none", async || {
+            let status = self.api.get(&path_of(self.daemon(OUSTED))).await["status"].take();
+            self.delete_pods(OUSTED).await == 0 && status["desiredNumberScheduled"] == 0
         })
         .await;
     }
 
     /// Returns how many there were.
-    pub async fn delete_pods(&self, daemon: &str) -> usize {
+    async fn delete_pods(&self, daemon: &str) -> usize {
         let pods = self.api.pods_of(&format!("{}/{daemon}", self.name)).await;
         for pod in &pods {
             let name = pod["metadata"]["name"].as_str().unwrap();
