@@ -1,5 +1,6 @@
 //! Helper pods that taints keep off every node, with the real Job controller and scheduler.
 
+use nodemuster_rig::proxy::{Fault, Proxy, Verb};
 use nodemuster_rig::*;
 use serde_json::json;
 
@@ -85,8 +86,15 @@ async fn a_deployer_pod_that_lacks_its_applications_toleration_is_stranded() {
         json!({"apiVersion": "v1", "kind": "ReplicationController", "name": "hello-6", "uid": uid});
     let deployer = pod("shop/hello-6-deploy").label("openshift.io/deployer-pod-for.name=hello-6");
     stage.apply([deployer.set("/metadata/ownerReferences", json!([owner]))]).await;
-    stage.configure("settle: 1s");
-    let overseer = stage.overseer().await;
+
+    // It settles while its earlier Event is being looked for, and nothing changes after that.
+    let proxy = Proxy::start(&stage);
+    proxy.inject(Verb::Get.of("events"), Fault::Delay(A_WHILE));
+    let token = stage.token("nodemuster/nodemuster-cluster").await;
+    let kubeconfig = stage.kubeconfig_for(&token, proxy.address());
+    stage.configure("settle: 5s");
+    let overseer = Nodemuster::cluster(BINARY, &kubeconfig, &stage.config_flag()).await;
+    proxy.heal();
 
     stranded(&overseer, "shop", "Pod", "hello-6-deploy").await;
     stage

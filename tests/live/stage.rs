@@ -90,7 +90,7 @@ impl Stage {
         self.run(BINARY, &[arguments, &account, &self.config_flag()].concat()).await
     }
 
-    fn config_flag(&self) -> [&str; 2] {
+    pub fn config_flag(&self) -> [&str; 2] {
         ["--config", self.config.to_str().unwrap()]
     }
 

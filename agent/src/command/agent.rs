@@ -1,10 +1,14 @@
 //! `agent`: judges its own node for good.
 
-use std::{collections::BTreeMap, rc::Rc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+    time::Duration,
+};
 
 use anyhow::Result;
 use jiff::Timestamp;
-use nodemuster_core::{Finding, Inventory, Object, PodsRead, Reason, State, notes::Scope};
+use nodemuster_core::{Finding, Inventory, Object, PodsRead, Reason, Report, State, notes::Scope};
 use tokio::time::Instant;
 
 use super::serve::{Judge, LOOKUP_BUDGET, Role, serve};
@@ -99,6 +103,8 @@ impl Role for Agent {
         }
         self.look_for_unscheduled_pods(judge).await;
         let report = if self.has_node(judge)? { judge.update() } else { None };
+        // A gap may have opened since the trial.
+        self.unscheduled.want_too(report.iter().flat_map(searches).collect());
         Ok(report.map(|report| Published::new(report, None)))
     }
 
@@ -174,14 +180,8 @@ impl Agent {
         }
         let trial =
             judge.muster.preview(&view.inventory(), &judge.shared.policy(), Timestamp::now());
-        let podless = trial.pairs().filter(|finding| {
-            finding.state != State::Settling
-                && matches!(finding.reason(), Some(Reason::NotCreated | Reason::Unschedulable))
-        });
-        let wanted = podless
-            .filter_map(|finding| Some(Query::unscheduled(finding.subject.daemon()?)))
-            .collect();
-        let dropped = self.unscheduled.want(wanted).into_iter().map(|query| (query, None));
+        let dropped =
+            self.unscheduled.want(searches(&trial)).into_iter().map(|query| (query, None));
         let answers = self.unscheduled.fetch(&judge.api, LOOKUP_BUDGET).await;
 
         for (query, objects) in
@@ -199,4 +199,13 @@ impl Agent {
             view.inventory().set_unscheduled(&daemon, &self.node, pods);
         }
     }
+}
+
+/// The searches for an unscheduled pod that `report` calls for.
+fn searches(report: &Report) -> BTreeSet<Query> {
+    let podless = report.pairs().filter(|finding| {
+        finding.state != State::Settling
+            && matches!(finding.reason(), Some(Reason::NotCreated | Reason::Unschedulable))
+    });
+    podless.filter_map(|finding| Some(Query::unscheduled(finding.subject.daemon()?))).collect()
 }

@@ -41,6 +41,8 @@ struct Cluster {
     evidence: Schedule,
     chronicle: Chronicle,
     relief: Relief,
+    /// Set after a round whose last verdicts came too late for its lookups.
+    follow_up: Option<Instant>,
     /// The DaemonSets and verdicts of the last round.
     previous: (Vec<Arc<DaemonSet>>, Report),
 }
@@ -73,11 +75,17 @@ impl Role for Cluster {
         let Some(first) = self.verdicts(judge) else { return Ok(None) };
         self.take_over(&first, judge).await;
         self.look_into_gaps(&first.report, judge).await;
-        Ok(if judge.is_up_to_date() { Some(first) } else { self.verdicts(judge) })
+        self.follow_up = (!judge.is_up_to_date()).then(Instant::now);
+        Ok(if self.follow_up.is_none() { Some(first) } else { self.verdicts(judge) })
     }
 
     fn next_due(&self) -> Option<Instant> {
-        let dues = [self.relief.next_due, self.evidence.next_due(), self.chronicle.next_due()];
+        let dues = [
+            self.follow_up,
+            self.relief.next_due,
+            self.evidence.next_due(),
+            self.chronicle.next_due(),
+        ];
         dues.into_iter().flatten().min()
     }
 

@@ -128,12 +128,16 @@ impl Schedule {
             .extract_if(.., |query, _| !wanted.contains(query))
             .map(|(query, _)| query)
             .collect();
+        self.want_too(wanted);
+        dropped
+    }
+
+    pub fn want_too(&mut self, wanted: BTreeSet<Query>) {
         for query in wanted {
             self.0
                 .entry(query)
                 .or_insert_with(|| (Instant::now(), Backoff::new(Self::FIRST, Self::CEILING)));
         }
-        dropped
     }
 
     pub fn next_due(&self) -> Option<Instant> {
