@@ -5,14 +5,14 @@ use tracing_subscriber::{
     Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt,
 };
 
-use crate::cli::Format;
+use crate::cli::LogFormat;
 
-pub fn start(format: Format, level: Level) {
+pub fn start(format: LogFormat, level: Level) {
     let lines =
         fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
     let lines = match format {
-        Format::Json => lines.json().flatten_event(true).boxed(),
-        Format::Text => lines.boxed(),
+        LogFormat::Json => lines.json().flatten_event(true).boxed(),
+        LogFormat::Text => lines.boxed(),
     };
     // Libraries would log each failed request again, and some quote what they could not parse.
     let own = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);

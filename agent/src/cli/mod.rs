@@ -1,10 +1,15 @@
 //! Flags and help text. No behaviour.
 
-use std::{path::PathBuf, time::Duration};
+mod access;
+mod serving;
 
+use std::path::PathBuf;
+
+pub use access::Access;
 use clap::{ArgGroup, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use nodemuster_core::{Name, Selector, change::Edit};
+pub use serving::{Agent, Cluster, LogFormat, Serving};
 
 /// Finds the platform daemons that are missing from Kubernetes nodes, and says why
 #[derive(Debug, Parser)]
@@ -38,16 +43,6 @@ pub struct Input {
     pub at: Option<Timestamp>,
     #[command(flatten)]
     pub access: Access,
-}
-
-#[derive(Clone, Debug, Args)]
-pub struct Access {
-    /// The kubeconfig file [default: $KUBECONFIG, then ~/.kube/config, then in-cluster]
-    #[arg(long, global = true, value_name = "FILE")]
-    pub kubeconfig: Option<PathBuf>,
-    /// The kubeconfig context
-    #[arg(long, global = true, value_name = "NAME")]
-    pub context: Option<String>,
 }
 
 #[derive(Debug, Subcommand)]
@@ -151,59 +146,6 @@ pub struct WhatIf {
     /// The output's format
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     pub output: Format,
-}
-
-#[derive(Debug, Args)]
-pub struct Agent {
-    /// The node that this agent runs on
-    #[arg(long, env = "NODE_NAME", value_name = "NODE", value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    pub node_name: String,
-    /// The node's /sys/fs/cgroup, to check that each daemon's containers really exist
-    #[arg(long, value_name = "DIR", requires = "pod_uid")]
-    pub cgroup_root: Option<PathBuf>,
-    /// The uid of the agent's own pod, by which it knows that it can read the cgroups
-    #[arg(long, env = "POD_UID", value_name = "UID")]
-    pub pod_uid: Option<String>,
-    /// How often to list the DaemonSets again, for edits that leave their templates alone
-    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = period)]
-    pub relist: Duration,
-    #[command(flatten)]
-    pub serving: Serving,
-}
-
-#[derive(Debug, Args)]
-pub struct Cluster {
-    /// The pod labels by which the agents' DaemonSet is known
-    #[arg(
-        long,
-        value_name = "SELECTOR",
-        default_value = "app.kubernetes.io/name=nodemuster,app.kubernetes.io/component=agent"
-    )]
-    pub agent_selector: Selector,
-    #[command(flatten)]
-    pub serving: Serving,
-}
-
-#[derive(Debug, Args)]
-pub struct Serving {
-    /// Where to serve /metrics, /healthz, /readyz and /report; ":PORT" means every address
-    #[arg(long, value_name = "ADDR", default_value = ":9742")]
-    pub listen: String,
-    /// How often to renew a lasting gap's Event; keep it under half the API server's --event-ttl
-    #[arg(long, value_name = "DURATION", default_value = "20m", value_parser = period)]
-    pub event_refresh: Duration,
-    /// The format of the log, which goes to standard error
-    #[arg(long, value_name = "FORMAT", default_value = "json")]
-    pub log_format: Format,
-    /// error, warn, info or debug
-    #[arg(long, value_name = "LEVEL", default_value = "info")]
-    pub log_level: tracing::Level,
-}
-
-fn period(text: &str) -> Result<Duration, String> {
-    let allowed = SignedDuration::from_secs(1)..=SignedDuration::from_hours(24);
-    let period = text.parse().ok().filter(|period| allowed.contains(period));
-    period.map(SignedDuration::unsigned_abs).ok_or_else(|| "write a duration from 1s to 24h".into())
 }
 
 /// Reads the process's arguments, or exits with help or a usage error.
