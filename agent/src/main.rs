@@ -1,6 +1,7 @@
 //! The `nodemuster` binary. Data flows one way, from a source through the core to a sink, and
 //! only `command` knows both ends.
 
+mod api;
 mod cli;
 mod command;
 mod config;

@@ -15,8 +15,8 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::connect::connect;
 use crate::{
+    api::connect::connect,
     cli::Access,
     failure::describe,
     pace::{Retry, secs},

@@ -4,7 +4,6 @@
 //! watcher cannot tell a quiet connection from a dead one, and fails a whole list on one object.
 
 mod api;
-mod connect;
 mod daemons;
 pub mod evidence;
 mod feed;

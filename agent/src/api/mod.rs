@@ -1,0 +1,3 @@
+//! The connection to the API server.
+
+pub mod connect;
