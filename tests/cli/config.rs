@@ -74,7 +74,7 @@ fn a_flawed_config_is_refused_with_its_line_and_cause() {
         ("passingTaints", "passingTaint", ["line 5", "unknown field `passingTaint`"]),
         ("reasons", "reason", ["line 13", "unknown field `reason`"]),
         ("10m", "10", ["line 1", "such as 10m"]),
-        ("10m", "-10m", ["line 1", "bad settle"]),
+        ("10m", "-10m", ["line 1", "bad duration"]),
         ("pool=gpu", "pool in gpu", ["line 12", "bad selector"]),
         ("pool=gpu", "!gpu", ["line 12", "put the text in quotes"]),
         ("backup/*", "*/backup", ["line 6", "put the text in quotes"]),

@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     Finding, Node, Operator, Pattern, Reason, Report, Requirement, Subject, Taint,
-    syntax::{check_key, check_value},
+    model::syntax::{check_key, check_value},
 };
 
 /// One rule for a person to keep or delete.

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use crate::{
     DaemonSet, Effect, Finding, Inventory, Name, Node, Note, NoteKind, Object, Policy, Reason,
     Report, Selector, State, SyntaxError, Taint, assess,
+    model::syntax::{check_key, check_value},
     placement::obstacles,
-    syntax::{check_key, check_value},
     words::{count, some_of},
 };
 

@@ -2,6 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+pub use crate::time::plus;
+
 /// What the objects say about when trouble began.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Onset {
@@ -106,12 +108,4 @@ impl Clock {
             self.doubt_until = self.doubt_until.map(|doubt| plus(doubt, step));
         }
     }
-}
-
-pub fn plus(time: Timestamp, span: SignedDuration) -> Timestamp {
-    time.saturating_add(span).unwrap_or(time)
-}
-
-pub fn minus(time: Timestamp, span: SignedDuration) -> Timestamp {
-    time.saturating_sub(span).unwrap_or(time)
 }

@@ -2,10 +2,10 @@
 
 use crate::{
     DaemonSet, Finding, Health, Inventory, Node, PodsRead, Policy, Readiness, Scheduling, Subject,
+    model::taint::{Answer, answer},
     passing::is_passing,
     placement::asks_for_windows,
     presence::pods_of,
-    taint::{Answer, answer},
     words::join,
 };
 

@@ -5,39 +5,13 @@ use std::{collections::BTreeMap, sync::Arc};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
-    Cause, Finding, Inventory, Name, Node, Obstacle, Parent, ParentKind, Pattern, Policy,
-    Readiness, State, Stranding, Subject, Taint, Trouble, WaitingPod,
+    Cause, Finding, Inventory, Name, Node, Obstacle, Policy, Readiness, State, Stranding, Subject,
+    Taint, Trouble, WaitingPod,
     clock::{Clock, Onset, Sight, plus},
     passing::{self, CORDON},
     placement::obstacles,
     report::Memory,
 };
-
-impl WaitingPod {
-    pub fn job(&self) -> Option<&Parent> {
-        self.parent.as_ref().filter(|parent| parent.kind == ParentKind::Job)
-    }
-
-    /// The name that a finding goes by: its Job's, or else its own.
-    pub fn subject(&self) -> &Name {
-        self.job().map_or(&self.name, |job| &job.name)
-    }
-
-    pub(crate) fn is_named_by(&self, pattern: &Pattern) -> bool {
-        pattern.matches(self.subject()) || pattern.matches(&self.name)
-    }
-
-    /// The name that successive tries at the same work share.
-    pub fn lineage(&self) -> Name {
-        let subject = self.subject();
-        // A CronJob names each Job after the minute for which it was due.
-        let is_minute =
-            |suffix: &str| suffix.len() >= 8 && suffix.bytes().all(|b| b.is_ascii_digit());
-        let cron_job = subject.name().rsplit_once('-').filter(|(_, suffix)| is_minute(suffix));
-        let shared = self.bundle.as_deref().or(cron_job.map(|(name, _)| name));
-        Name::new(subject.namespace(), shared.unwrap_or(subject.name()))
-    }
-}
 
 /// How long a stranded helper's start time waits for the next try.
 const REMEMBER: SignedDuration = SignedDuration::from_mins(15);

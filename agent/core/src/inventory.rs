@@ -134,7 +134,13 @@ impl Inventory {
                     self.touched.everything |= old.is_none_or(|old| old.message != refusal.message);
                 }
             }
-            Object::Revision(_) | Object::Refusal(_) => {}
+            Object::Revision(_)
+            | Object::Refusal(_)
+            | Object::Deployment(_)
+            | Object::PodEvent(_)
+            | Object::CsiNode(_)
+            | Object::CsiDriver(_)
+            | Object::PoolDefinition(_) => {}
             Object::Workload(workload) => {
                 self.workloads.insert((workload.kind, workload.name), workload.tolerations);
                 self.touched.helpers = true;

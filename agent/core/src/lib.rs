@@ -16,13 +16,11 @@ pub mod baseline;
 pub mod change;
 mod clock;
 pub mod explain;
-mod health;
 mod helper;
 mod inventory;
+pub mod model;
 mod muster;
-mod name;
 pub mod notes;
-mod object;
 pub mod oversight;
 mod passing;
 mod placement;
@@ -31,27 +29,34 @@ mod presence;
 mod report;
 #[cfg(test)]
 mod scenarios;
-mod selector;
-mod syntax;
-mod taint;
 #[cfg(test)]
 mod testing;
+mod time;
 mod verdict;
 pub mod words;
 
-pub use health::{ContainerStatus, Exit, Fault, Health, PodStatus};
 pub use inventory::{Inventory, Kind, PodsRead};
+pub use model::{
+    daemonset::{DaemonSet, Revision},
+    event::FailedCreate as Refusal,
+    health::{ContainerStatus, Fault, Health, PodStatus},
+    manager::Manager,
+    name::{Name, Pattern},
+    namespace::{Namespace, NamespaceSelector as Confinement},
+    node::{Node, Readiness},
+    object::Object,
+    pod::{Containers, DaemonPod, Owner, Parent, ParentKind, Pod, Role, WaitingPod, Workload},
+    reason::{Reason, State},
+    restarts::Exit,
+    rule::{Ignore, Require, Target},
+    scheduling::Scheduling,
+    selector::{Labels, Operator, Requirement, Selector, Term},
+    syntax::{SyntaxError, check_key},
+    taint::{Comparison, Effect, Taint, Toleration},
+};
 pub use muster::{Muster, Recalled, assess};
-pub use name::{Name, Pattern};
-pub use object::{
-    Confinement, Containers, DaemonPod, DaemonSet, Manager, Namespace, Node, Object, Owner, Parent,
-    ParentKind, Pod, Readiness, Refusal, Revision, Role, Scheduling, WaitingPod, Workload,
-};
-pub use policy::{Ignore, Policy, Require, Target};
+pub use policy::Policy;
 pub use report::{
-    Cause, Coverage, Finding, NodeReport, Note, NoteKind, Obstacle, Reason, Report, State,
-    Stranding, Subject, Trouble,
+    Cause, Coverage, Finding, NodeReport, Note, NoteKind, Obstacle, Report, Stranding, Subject,
+    Trouble,
 };
-pub use selector::{Labels, Operator, Requirement, Selector, Term};
-pub use syntax::{SyntaxError, check_key};
-pub use taint::{Comparison, Effect, Taint, Toleration};

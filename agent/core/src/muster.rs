@@ -13,8 +13,8 @@ use crate::{
     clock::{Clock, Sight, plus},
     helper::Helpers,
     inventory::{Kind, Touched},
+    model::rule::day_of,
     placement::{Roster, static_pods},
-    policy::day_of,
     verdict::Judge,
 };
 

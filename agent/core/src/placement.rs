@@ -3,13 +3,12 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
-    DaemonSet, Inventory, Name, Node, Obstacle, Operator, Owner, Policy, Requirement, Subject,
-    Toleration,
+    DaemonSet, Inventory, Name, Node, Obstacle, Operator, Owner, Policy, Require, Requirement,
+    Subject, Toleration,
     inventory::Kind,
-    object::OS_LABELS,
+    model::node::OS_LABELS,
+    model::taint::{Answer, answer},
     passing::is_passing,
-    policy::Require,
-    taint::{Answer, answer},
 };
 
 /// The DaemonSets, with what is the same on every node worked out once.

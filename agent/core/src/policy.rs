@@ -1,10 +1,10 @@
 //! What counts as platform, what must run, and which gaps are accepted.
 
-use std::fmt;
+use std::collections::BTreeMap;
 
-use jiff::{SignedDuration, Timestamp, civil::Date, tz::TimeZone};
+use jiff::{SignedDuration, Timestamp};
 
-use crate::{DaemonSet, Name, Node, Pattern, Reason, Selector, WaitingPod};
+use crate::{DaemonSet, Ignore, Name, Node, Pattern, Reason, Require, Target, WaitingPod};
 
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -15,6 +15,14 @@ pub struct Policy {
     pub helpers: Vec<Pattern>,
     pub require: Vec<Require>,
     pub ignore: Vec<Ignore>,
+    /// Labels that name a node's pool, ahead of the platforms' own.
+    pub pool_labels: Vec<String>,
+    /// How long a daemon that is wanted nowhere any more is a gap.
+    pub withdrawn_for: SignedDuration,
+    /// The CSI driver that each of these DaemonSets registers.
+    pub csi_drivers: BTreeMap<Name, String>,
+    /// Whether a DaemonSet's own `nodemuster/ignore` annotation counts.
+    pub annotations: bool,
 }
 
 impl Default for Policy {
@@ -27,58 +35,11 @@ impl Default for Policy {
             helpers: vec![],
             require: vec![],
             ignore: vec![],
+            pool_labels: vec![],
+            withdrawn_for: SignedDuration::from_hours(24),
+            csi_drivers: BTreeMap::new(),
+            annotations: true,
         }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Require {
-    pub daemon: Pattern,
-    pub nodes: Selector,
-}
-
-#[derive(Clone, Debug)]
-pub struct Ignore {
-    pub target: Target,
-    /// Empty accepts any.
-    pub reasons: Vec<Reason>,
-    pub because: String,
-    /// The last day on which it holds, in UTC.
-    pub until: Option<Date>,
-}
-
-#[derive(Clone, Debug)]
-pub enum Target {
-    Daemon { name: Pattern, nodes: Selector },
-    Helper(Pattern),
-}
-
-impl fmt::Display for Target {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Daemon { name, nodes } if nodes.is_empty() => write!(f, "{name}"),
-            Self::Daemon { name, nodes } => write!(f, "{name} on {nodes}"),
-            Self::Helper(name) => write!(f, "helper {name}"),
-        }
-    }
-}
-
-pub(crate) fn day_of(time: Timestamp) -> Date {
-    TimeZone::UTC.to_datetime(time).date()
-}
-
-impl Ignore {
-    pub fn is_expired(&self, now: Timestamp) -> bool {
-        self.until.is_some_and(|last| day_of(now) > last)
-    }
-
-    fn accepts(&self, reason: Reason, now: Timestamp) -> bool {
-        (self.reasons.is_empty() || self.reasons.contains(&reason)) && !self.is_expired(now)
-    }
-
-    fn names_daemon(&self, daemon: &Name, node: &Node) -> bool {
-        matches!(&self.target, Target::Daemon { name, nodes }
-            if name.matches(daemon) && nodes.matches(&node.labels))
     }
 }
 

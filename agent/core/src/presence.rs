@@ -55,8 +55,13 @@ pub(crate) fn presence<'a>(
     let read = |pod: &'a DaemonPod| {
         let vanished = vanished(pod, inventory).map(|(container, since)| {
             let detail = format!("is said to run, but the node holds no container {container}");
-            let fault =
-                Fault { reason: Reason::NotOnNode, detail, began: Some(since), ready_until: None };
+            let fault = Fault {
+                reason: Reason::NotOnNode,
+                detail,
+                began: Some(since),
+                ready_until: None,
+                symptom: Default::default(),
+            };
             (fault, plus(since, policy.short_settle()))
         });
         match (&pod.health, vanished) {

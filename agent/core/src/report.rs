@@ -1,112 +1,13 @@
 //! What an assessment yields: a finding for each wanted pair and each stranded helper.
 
-use std::{borrow::Cow, collections::BTreeMap, fmt, str::FromStr, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
 
 use crate::{
-    Confinement, DaemonSet, Fault, Name, Node, Readiness, SyntaxError, Taint, WaitingPod,
-    clock::Clock, words,
+    Confinement, DaemonSet, Fault, Name, Node, Readiness, Reason, State, Taint, WaitingPod,
+    clock::Clock,
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum State {
-    Missing,
-    Unready,
-    AtRisk,
-    Unplaceable,
-    Settling,
-    Ignored,
-    Ready,
-    /// As good as `Ready` gets where only placement is judged.
-    Placeable,
-}
-
-impl State {
-    pub fn is_gap(self) -> bool {
-        matches!(self, Self::Missing | Self::Unready | Self::AtRisk | Self::Unplaceable)
-    }
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Missing => "missing",
-            Self::Unready => "unready",
-            Self::AtRisk => "at-risk",
-            Self::Unplaceable => "unplaceable",
-            Self::Settling => "settling",
-            Self::Ignored => "ignored",
-            Self::Ready => "ready",
-            Self::Placeable => "placeable",
-        }
-    }
-}
-
-impl fmt::Display for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reason {
-    DaemonSetAbsent,
-    SelectorMismatch,
-    NamespaceNodeSelector,
-    UntoleratedTaint,
-    NotCreated,
-    Unschedulable,
-    Terminating,
-    Evicted,
-    Completed,
-    ImagePull,
-    CrashLoop,
-    NotReady,
-    NotOnNode,
-}
-
-impl Reason {
-    pub const ALL: [Self; 13] = [
-        Self::DaemonSetAbsent,
-        Self::SelectorMismatch,
-        Self::NamespaceNodeSelector,
-        Self::UntoleratedTaint,
-        Self::NotCreated,
-        Self::Unschedulable,
-        Self::Terminating,
-        Self::Evicted,
-        Self::Completed,
-        Self::ImagePull,
-        Self::CrashLoop,
-        Self::NotReady,
-        Self::NotOnNode,
-    ];
-
-    /// Whether specs alone give this reason, with no look at a pod.
-    pub fn is_placement(self) -> bool {
-        self <= Self::UntoleratedTaint
-    }
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
-}
-
-impl FromStr for Reason {
-    type Err = SyntaxError;
-
-    fn from_str(text: &str) -> Result<Self, SyntaxError> {
-        let known = Self::ALL.into_iter().find(|reason| reason.to_string() == text);
-        known.ok_or_else(|| {
-            SyntaxError::new(
-                "reason",
-                text,
-                format!("write one of {}", words::join(Self::ALL, ", ")),
-            )
-        })
-    }
-}
 
 /// What a finding is about.
 #[derive(Clone, Debug)]

@@ -125,13 +125,7 @@ impl World {
 
     pub fn add_pod(&mut self, name: &str, owner: Owner, node: &str, status: PodStatus) {
         let name: Name = name.parse().unwrap();
-        let pod = DaemonPod {
-            name: name.clone(),
-            owner: Arc::new(owner),
-            created: status.created,
-            health: status.health(),
-            containers: None,
-        };
+        let pod = DaemonPod::new(name.clone(), Arc::new(owner), &status);
         self.inventory.apply(Object::Pod(Pod {
             name,
             node: Some(node.into()),

@@ -1,14 +1,26 @@
 //! The config file: its shape, its schema, and the policy that it stands for.
 
+mod ignore;
 mod load;
 mod scalar;
 
+use std::collections::BTreeMap;
+
+use ignore::Checked;
+pub use ignore::{IgnoreRule, annotation_rules};
 pub use load::{Reloader, load};
-use nodemuster_core::{Ignore, Pattern, Policy, Reason, Require, Selector, Target};
+use nodemuster_core::{
+    Policy,
+    model::{
+        name::{Name, Pattern},
+        rule::Require,
+        selector::Selector,
+    },
+};
 pub use scalar::Text;
-use scalar::{Day, Settle, TaintKey};
+use scalar::{LabelKey, Period, TaintKey, selector, values};
 use schemars::{JsonSchema, Schema};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 /// nodemuster's configuration. Every key is optional.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
@@ -17,7 +29,20 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub struct Config {
     /// How long a daemon may take to arrive or leave before that is a gap. The default is 10m.
     #[serde(skip_serializing_if = "Option::is_none")]
-    settle: Option<Text<Settle>>,
+    settle: Option<Text<Period>>,
+    /// How long a daemon that is wanted nowhere any more is a gap. The default is 24h.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    withdrawn_for: Option<Text<Period>>,
+    /// Labels that name a node's pool, ahead of the built-in ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pool_labels: Option<Vec<Text<LabelKey>>>,
+    /// The CSI driver that a DaemonSet registers, by the DaemonSet's namespace/name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<BTreeMap<String, String>>")]
+    csi_drivers: Option<BTreeMap<Text<Name>, String>>,
+    /// Whether a DaemonSet's own nodemuster/ignore annotation counts. The default is true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    annotations: Option<bool>,
     /// Which DaemonSets are judged, on top of the default rule.
     #[serde(skip_serializing_if = "Option::is_none")]
     platform: Option<Platform>,
@@ -57,92 +82,33 @@ struct RequireRule {
     nodes: Option<Text<Selector>>,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(extend("oneOf" = [
-    {"required": ["daemonset"]},
-    {"required": ["helper"], "not": {"required": ["nodes"]}},
-]))]
-pub struct IgnoreRule {
-    /// The DaemonSets whose gaps are accepted.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub daemonset: Option<Text<Pattern>>,
-    /// The Jobs or pods that may stay unplaceable.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub helper: Option<Text<Pattern>>,
-    /// The nodes on which they are accepted. Absent means every node.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub nodes: Option<Text<Selector>>,
-    /// The reasons for which they are accepted. Absent means any.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(min = 1))]
-    pub reasons: Option<Vec<Text<Reason>>>,
-    /// Why this is acceptable.
-    #[schemars(required, regex(pattern = r"\S"))]
-    pub because: Option<String>,
-    /// The last day on which the rule holds, in UTC.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub until: Option<Text<Day>>,
-}
-
-/// An `ignore` rule whose keys fit together: as written, and as meant.
-#[derive(Clone, Debug)]
-pub struct Checked(pub IgnoreRule, Ignore);
-
-impl<'de> Deserialize<'de> for Checked {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        crate::source::checked(deserializer, |written: IgnoreRule| {
-            let IgnoreRule { daemonset, helper, nodes, reasons, because, until } = written.clone();
-            let target = match (daemonset, helper, nodes) {
-                (Some(name), None, nodes) => {
-                    Target::Daemon { name: name.0, nodes: selector(nodes) }
-                }
-                (None, Some(name), None) => Target::Helper(name.0),
-                (None, Some(_), Some(_)) => {
-                    return Err("a helper has no node, so its rule takes no `nodes`".into());
-                }
-                _ => return Err("an ignore rule needs either `daemonset` or `helper`".into()),
-            };
-            if reasons.as_ref().is_some_and(Vec::is_empty) {
-                return Err("`reasons` is empty; leave it out to accept any reason".into());
-            }
-            let because = because.filter(|because| !because.trim().is_empty());
-            let because = because
-                .ok_or("an ignore rule needs `because`, to say why the gap is acceptable")?;
-            Ok(Self(
-                written,
-                Ignore {
-                    target,
-                    reasons: values(reasons),
-                    because,
-                    until: until.map(|day| day.0.0),
-                },
-            ))
-        })
-    }
-}
-
-impl Serialize for Checked {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.serialize(serializer)
-    }
-}
-
-fn values<T>(list: Option<Vec<Text<T>>>) -> Vec<T> {
-    list.into_iter().flatten().map(|text| text.0).collect()
-}
-
-fn selector(nodes: Option<Text<Selector>>) -> Selector {
-    nodes.map(|text| text.0).unwrap_or_default()
-}
-
 impl Config {
     pub fn policy(&self) -> Policy {
-        let Self { settle, platform, passing_taints, helpers, require, ignore } = self.clone();
+        let Self {
+            settle,
+            withdrawn_for,
+            pool_labels,
+            csi_drivers,
+            annotations,
+            platform,
+            passing_taints,
+            helpers,
+            require,
+            ignore,
+        } = self.clone();
+        let default = Policy::default();
         let Platform { include, exclude } = platform.unwrap_or_default();
         let require = require.into_iter().flatten();
         Policy {
-            settle: settle.map_or(Policy::default().settle, |settle| settle.0.0),
+            settle: settle.map_or(default.settle, |period| period.0.0),
+            withdrawn_for: withdrawn_for.map_or(default.withdrawn_for, |period| period.0.0),
+            pool_labels: values(pool_labels).into_iter().map(|key| key.0).collect(),
+            csi_drivers: csi_drivers
+                .into_iter()
+                .flatten()
+                .map(|(name, driver)| (name.0, driver))
+                .collect(),
+            annotations: annotations.unwrap_or(default.annotations),
             include: values(include),
             exclude: values(exclude),
             passing_taints: values(passing_taints).into_iter().map(|key| key.0).collect(),

@@ -3,7 +3,13 @@
 use std::{borrow::Cow, fmt, marker::PhantomData, str::FromStr};
 
 use jiff::{SignedDuration, civil::Date};
-use nodemuster_core::{Pattern, Reason, Selector, SyntaxError, check_key};
+use nodemuster_core::model::{
+    name::{Name, Pattern},
+    reason::Reason,
+    selector::Selector,
+    syntax::{SyntaxError, check_key},
+    taint::TaintPattern,
+};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -15,7 +21,7 @@ pub trait Scalar: FromStr<Err = SyntaxError> + fmt::Display {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Text<T>(pub T);
 
 impl<'de, T: Scalar> Deserialize<'de> for Text<T> {
@@ -53,6 +59,22 @@ impl<T: Scalar> JsonSchema for Text<T> {
     }
 }
 
+pub fn values<T>(list: Option<Vec<Text<T>>>) -> Vec<T> {
+    list.into_iter().flatten().map(|text| text.0).collect()
+}
+
+pub fn selector(nodes: Option<Text<Selector>>) -> Selector {
+    nodes.map(|text| text.0).unwrap_or_default()
+}
+
+impl Scalar for Name {
+    const EXPECTED: &'static str = "namespace/name";
+}
+
+impl Scalar for TaintPattern {
+    const EXPECTED: &'static str = "a taint, as key[=value][:Effect]";
+}
+
 impl Scalar for Pattern {
     const EXPECTED: &'static str = "a glob over namespace/name";
 
@@ -74,9 +96,9 @@ impl Scalar for Reason {
 }
 
 #[derive(Clone, Debug)]
-pub struct Settle(pub SignedDuration);
+pub struct Period(pub SignedDuration);
 
-impl Scalar for Settle {
+impl Scalar for Period {
     const EXPECTED: &'static str = "a duration, such as 10m";
 
     fn schema() -> Schema {
@@ -84,14 +106,14 @@ impl Scalar for Settle {
     }
 }
 
-impl FromStr for Settle {
+impl FromStr for Period {
     type Err = SyntaxError;
 
     fn from_str(text: &str) -> Result<Self, SyntaxError> {
         let duration = if text == "0" { Some(SignedDuration::ZERO) } else { text.parse().ok() };
         let bad = || {
             SyntaxError::new(
-                "settle duration",
+                "duration",
                 text,
                 "write hours, minutes and seconds, such as 10m or 1h30m",
             )
@@ -100,7 +122,7 @@ impl FromStr for Settle {
     }
 }
 
-impl fmt::Display for Settle {
+impl fmt::Display for Period {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&format!("{:#}", self.0).replace(' ', ""))
     }
@@ -133,6 +155,29 @@ impl FromStr for Day {
 impl fmt::Display for Day {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct LabelKey(pub String);
+
+impl Scalar for LabelKey {
+    const EXPECTED: &'static str = "a label's key";
+}
+
+impl FromStr for LabelKey {
+    type Err = SyntaxError;
+
+    fn from_str(text: &str) -> Result<Self, SyntaxError> {
+        check_key(text)
+            .map(|()| Self(text.to_owned()))
+            .map_err(|why| SyntaxError::new("label key", text, why))
+    }
+}
+
+impl fmt::Display for LabelKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
     }
 }
 

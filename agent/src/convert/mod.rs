@@ -120,6 +120,7 @@ fn node(Raw { metadata, spec, status, .. }: Raw) -> Node {
         name: metadata.name.unwrap_or_default(),
         uid: metadata.uid.unwrap_or_default(),
         labels: scheduling::labels(metadata.labels),
+        ..Node::default()
     }
 }
 
@@ -141,7 +142,7 @@ fn namespace(metadata: Metadata) -> Result<Namespace, String> {
         }
         _ => None,
     };
-    Ok(Namespace { name, confinement })
+    Ok(Namespace { name, confinement, malformed: None })
 }
 
 fn daemon_set(name: Name, Raw { metadata, spec, .. }: Raw) -> Result<DaemonSet, String> {
@@ -169,8 +170,10 @@ fn daemon_set(name: Name, Raw { metadata, spec, .. }: Raw) -> Result<DaemonSet, 
         manager: manager(&metadata),
         created: metadata.creation_timestamp,
         changed: metadata.written(|_| true),
+        ignore: (metadata.annotations.as_ref().and_then(|all| all.ignore.as_deref()))
+            .map_or(Ok(vec![]), |text| crate::config::annotation_rules(&name, text)),
         uid: metadata.uid.unwrap_or_default(),
-        name,
+        ..DaemonSet::new(name)
     })
 }
 
@@ -212,6 +215,7 @@ fn revision(name: &Name, Raw { metadata, data, revision, .. }: Raw) -> Option<Re
         number: revision?,
         created: metadata.creation_timestamp,
         tolerations: template_tolerations(data?.spec),
+        scheduling: Default::default(),
     })
 }
 

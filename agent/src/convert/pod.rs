@@ -30,13 +30,10 @@ pub fn pod(
     if let Some(owner) = daemon_owner(&name, &metadata, bound_to.as_deref()) {
         // A sandboxed runtime lays out its cgroups in its own way.
         let keeps_ids = options.container_ids && spec.runtime_class_name.is_none();
-        let pod = DaemonPod {
-            name: name.clone(),
-            owner: Arc::new(owner),
-            created: metadata.creation_timestamp,
-            containers: keeps_ids.then(|| Box::new(containers(&metadata, &status))),
-            health: pod_status(&metadata, status, bound_to.is_some()).health(),
-        };
+        let containers = keeps_ids.then(|| Box::new(containers(&metadata, &status)));
+        let status = pod_status(&metadata, status, bound_to.is_some());
+        let pod =
+            DaemonPod { containers, ..DaemonPod::new(name.clone(), Arc::new(owner), &status) };
         let node = bound_to.or_else(|| target_node(&scheduling?));
         return Ok(Pod { name, node, role: Role::Daemon(pod) });
     }
@@ -57,11 +54,8 @@ pub fn unreadable_pod(name: Name, raw: &Raw) -> Option<Pod> {
     let node = raw.spec.as_ref().and_then(|spec| spec.node_name.clone());
     let owner = Arc::new(daemon_owner(&name, &raw.metadata, node.as_deref())?);
     let pod = DaemonPod {
-        name: name.clone(),
-        owner,
-        created: None,
         health: Health::Unreadable,
-        containers: None,
+        ..DaemonPod::new(name.clone(), owner, &PodStatus::default())
     };
     Some(Pod { name, node, role: Role::Daemon(pod) })
 }
@@ -113,6 +107,7 @@ fn waiting(name: &Name, metadata: Metadata, scheduling: Scheduling) -> WaitingPo
         known_helper: is_unpack || metadata.label("openshift.io/deployer-pod-for.name").is_some(),
         bundle,
         uid: metadata.uid.unwrap_or_default(),
+        ..WaitingPod::default()
     }
 }
 
@@ -124,6 +119,7 @@ fn pod_status(metadata: &Metadata, status: Status, bound: bool) -> PodStatus {
         SignedDuration::from_secs(metadata.deletion_grace_period_seconds.unwrap_or_default());
     PodStatus {
         bound,
+        awaits_gate: false,
         created: metadata.creation_timestamp,
         deleted: metadata
             .deletion_timestamp
@@ -152,11 +148,13 @@ fn container_status(status: wire::ContainerStatus) -> ContainerStatus {
         waiting: state
             .waiting
             .map(|why| (why.reason.unwrap_or_default(), why.message.unwrap_or_default())),
+        memory_limit: None,
         started: state.running.and_then(|running| running.started_at),
         last_exit: exit.map(|exit| Exit {
             code: exit.exit_code.unwrap_or_default(),
             reason: exit.reason.unwrap_or_default(),
             at: exit.finished_at,
+            started: None,
         }),
     }
 }

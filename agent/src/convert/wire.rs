@@ -132,6 +132,8 @@ pub struct Annotations {
     pub upstream_node_selector: Option<String>,
     #[serde(rename = "openshift.io/node-selector")]
     pub openshift_node_selector: Option<String>,
+    #[serde(rename = "nodemuster/ignore")]
+    pub ignore: Option<String>,
     #[serde(rename = "meta.helm.sh/release-name")]
     pub helm_release: Option<String>,
     #[serde(rename = "argocd.argoproj.io/tracking-id")]

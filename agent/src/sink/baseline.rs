@@ -63,6 +63,7 @@ fn rule(draft: &Draft, now: Timestamp) -> Result<IgnoreRule> {
         helper,
         nodes: draft.nodes.clone().map(|test| Text(Selector(vec![test]))),
         reasons: Some(vec![Text(draft.reason)]),
+        taints: None,
         because: Some(format!("already so in the baseline of {}", now.strftime("%Y-%m-%d"))),
         until: None,
     })

@@ -164,6 +164,13 @@ fn source(daemon: &DaemonSet) -> Option<String> {
         Manager::Helm { release: Some(release) } => format!("the values of Helm release {release}"),
         Manager::Helm { release: None } => "the values of its Helm release".to_owned(),
         Manager::Operator { kind, name } => format!("its operator's {kind} {name}"),
+        Manager::ArgoCd { application } => {
+            format!("the source of Argo CD application {application}")
+        }
+        Manager::Flux { kind, name } => format!("the source of Flux {kind} {name}"),
+        Manager::AddOn { platform, name } => {
+            format!("the settings of the {platform} add-on {name}")
+        }
         Manager::Tool(tool) => format!("its source in {tool}"),
     })
 }

@@ -18,8 +18,7 @@ fn add_job(world: &mut World, job: &str, selector: &str, created: Option<Timesta
             name: job.parse().unwrap(),
             uid: String::new(),
         }),
-        known_helper: false,
-        bundle: None,
+        ..WaitingPod::default()
     };
     world.inventory.apply(Object::Pod(Pod { name, node: None, role: Role::Waiting(pod.into()) }));
 }

@@ -96,6 +96,7 @@ proptest! {
         world.policy.ignore.extend(baseline::drafts(&before).into_iter().map(|draft| Ignore {
             target: Target::Daemon { name: draft.name.parse().unwrap(), nodes: Selector(draft.nodes.into_iter().collect()) },
             reasons: vec![draft.reason],
+            taints: vec![],
             because: String::new(),
             until: None,
         }));

@@ -9,6 +9,7 @@ fn ignore(name: &str, nodes: &str, reasons: &[Reason], until: Option<&str>) -> I
     Ignore {
         target: Target::Daemon { name: name.parse().unwrap(), nodes: nodes.parse().unwrap() },
         reasons: reasons.into(),
+        taints: vec![],
         because: "a test".into(),
         until: until.map(|day| day.parse().unwrap()),
     }
@@ -142,6 +143,7 @@ fn upstreams_namespace_selector_counts_only_where_the_pod_stays_away() {
         world.inventory.apply(Object::Namespace(Namespace {
             name: "logging".into(),
             confinement: Some(confinement),
+            malformed: None,
         }));
         pod.into_iter().for_each(|pod| world.set_pod(DAEMON, "n", pod));
         verdicts(&world.check())

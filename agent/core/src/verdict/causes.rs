@@ -2,8 +2,8 @@
 
 use super::Pair;
 use crate::{
-    Cause, PodsRead, Toleration, clock::Clock, placement::obstacles,
-    taint::with_controller_tolerations,
+    Cause, PodsRead, Toleration, clock::Clock, model::taint::with_controller_tolerations,
+    placement::obstacles,
 };
 
 impl Pair<'_> {

@@ -157,7 +157,7 @@ impl View {
             Kind::Namespace => {
                 self.inventory().apply(Object::Namespace(Namespace {
                     name: name.name().into(),
-                    confinement: None,
+                    ..Namespace::default()
                 }));
             }
         }

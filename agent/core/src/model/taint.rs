@@ -4,10 +4,7 @@ use std::{cmp::Ordering, fmt, str::FromStr};
 
 use jiff::Timestamp;
 
-use crate::{
-    SyntaxError,
-    syntax::{check_key, check_value},
-};
+use super::syntax::{SyntaxError, check_key, check_value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
@@ -69,6 +66,45 @@ impl FromStr for Taint {
         let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
         check_key(key).and(check_value(value)).map_err(bad)?;
         Ok(Self { key: key.into(), value: value.into(), effect: effect.parse()?, added: None })
+    }
+}
+
+/// Some taints, as a rule names them: `key[=value][:Effect]`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TaintPattern {
+    pub key: String,
+    /// `None` matches any.
+    pub value: Option<String>,
+    pub effect: Option<Effect>,
+}
+
+impl TaintPattern {
+    pub fn matches(&self, taint: &Taint) -> bool {
+        self.key == taint.key
+            && self.value.as_ref().is_none_or(|value| *value == taint.value)
+            && self.effect.is_none_or(|effect| effect == taint.effect)
+    }
+}
+
+impl fmt::Display for TaintPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.key)?;
+        self.value.iter().try_for_each(|value| write!(f, "={value}"))?;
+        self.effect.iter().try_for_each(|effect| write!(f, ":{effect}"))
+    }
+}
+
+impl FromStr for TaintPattern {
+    type Err = SyntaxError;
+
+    fn from_str(text: &str) -> Result<Self, SyntaxError> {
+        let (pair, effect) = text.split_once(':').map_or((text, None), |(a, b)| (a, Some(b)));
+        let (key, value) = pair.split_once('=').map_or((pair, None), |(a, b)| (a, Some(b)));
+        check_key(key)
+            .and(check_value(value.unwrap_or_default()))
+            .map_err(|why| SyntaxError::new("taint", text, why))?;
+        let effect = effect.map(str::parse).transpose()?;
+        Ok(Self { key: key.into(), value: value.map(str::to_owned), effect })
     }
 }
 

@@ -4,10 +4,10 @@ use std::{fmt, str::FromStr, sync::Arc};
 
 use globset::{Glob, GlobMatcher};
 
-use crate::SyntaxError;
+use super::syntax::SyntaxError;
 
 /// `namespace/name`. Cheap to clone.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Name(Arc<str>);
 
 impl Name {
@@ -57,7 +57,17 @@ impl FromStr for Name {
 
 /// A glob over `namespace/name`. `*` also matches the slash, so `*` alone is everything.
 #[derive(Clone, Debug)]
-pub struct Pattern(GlobMatcher);
+pub struct Pattern {
+    text: Arc<str>,
+    /// `None` for a plain name. A baseline has thousands, and a matcher takes tens of kilobytes.
+    glob: Option<Arc<GlobMatcher>>,
+}
+
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
 
 impl Pattern {
     /// A pattern for `name` and nothing else.
@@ -67,20 +77,19 @@ impl Pattern {
     }
 
     pub fn matches(&self, name: &Name) -> bool {
-        self.0.is_match(name.as_str())
+        self.glob.as_ref().map_or(*self.text == *name.0, |glob| glob.is_match(name.as_str()))
     }
 
     /// The pattern's own text as a name, for a finding about something that does not exist.
     pub fn as_name(&self) -> Name {
-        let text = self.0.glob().glob();
-        let (namespace, name) = text.split_once('/').unwrap_or(("*", text));
+        let (namespace, name) = self.text.split_once('/').unwrap_or(("*", &self.text));
         Name::new(namespace, name)
     }
 }
 
 impl fmt::Display for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0.glob().glob())
+        f.write_str(&self.text)
     }
 }
 
@@ -89,19 +98,20 @@ impl FromStr for Pattern {
 
     fn from_str(text: &str) -> Result<Self, SyntaxError> {
         // globset panics on a pattern too big to compile.
-        const LONGEST: usize = 512;
-        const MOST_GROUPS: usize = 16;
+        const MAX_BYTES: usize = 512;
+        const MAX_GROUPS: usize = 16;
         let bad = |why: String| SyntaxError::new("name pattern", text, why);
-        if text.len() > LONGEST || text.matches('{').count() > MOST_GROUPS {
+        if text.len() > MAX_BYTES || text.matches('{').count() > MAX_GROUPS {
             return Err(bad(format!(
-                "it may hold {LONGEST} bytes and {MOST_GROUPS} {{a,b}} groups at most"
+                "it may hold {MAX_BYTES} bytes and {MAX_GROUPS} {{a,b}} groups at most"
             )));
         }
         if !text.contains(['/', '*']) {
             return Err(bad(format!("write NAMESPACE/NAME, or \"*/{text}\" for any namespace")));
         }
-        let glob = Glob::new(text).map_err(|error| bad(error.kind().to_string()))?;
-        Ok(Self(glob.compile_matcher()))
+        let glob = text.contains(['*', '?', '[', ']', '{', '}', '\\']).then(|| Glob::new(text));
+        let glob = glob.transpose().map_err(|error| bad(error.kind().to_string()))?;
+        Ok(Self { text: text.into(), glob: glob.map(|glob| glob.compile_matcher().into()) })
     }
 }
 

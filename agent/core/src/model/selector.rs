@@ -2,10 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, str::FromStr};
 
-use crate::{
-    SyntaxError,
-    syntax::{check_key, check_value},
-};
+use super::syntax::{SyntaxError, check_key, check_value};
 
 pub type Labels = BTreeMap<String, String>;
 

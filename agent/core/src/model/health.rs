@@ -2,7 +2,15 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::{Node, Reason, clock::minus, words::clip};
+use super::{
+    node::Node,
+    reason::Reason,
+    restarts::{Exit, MAX_BACK_OFF, Restarts},
+};
+use crate::{
+    time::minus,
+    words::{clip, count},
+};
 
 /// The part of a pod's status that its health is read from.
 #[derive(Clone, Debug, Default)]
@@ -18,6 +26,8 @@ pub struct PodStatus {
     pub deleted: Option<Timestamp>,
     pub ready: bool,
     pub ready_changed: Option<Timestamp>,
+    /// `ContainersReady` is true and a readiness gate is not, which is no fault of the kubelet's.
+    pub awaits_gate: bool,
     pub scheduler_message: Option<String>,
     /// Init containers first.
     pub containers: Vec<ContainerStatus>,
@@ -33,13 +43,8 @@ pub struct ContainerStatus {
     /// When its current run began.
     pub started: Option<Timestamp>,
     pub last_exit: Option<Exit>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Exit {
-    pub code: i32,
-    pub reason: String,
-    pub at: Option<Timestamp>,
+    /// From the pod's spec, as it is written there.
+    pub memory_limit: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -64,6 +69,18 @@ pub struct Fault {
     pub began: Option<Timestamp>,
     /// The end of its last real spell of readiness, if it shows one.
     pub ready_until: Option<Timestamp>,
+    pub symptom: Symptom,
+}
+
+/// What sets a fault apart from others of its reason, where the advice differs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Symptom {
+    #[default]
+    None,
+    /// A container has run and exited, so it has a log to read.
+    Exits,
+    /// Every container is ready, and the pod's `Ready` condition says otherwise.
+    StaleCondition,
 }
 
 impl Fault {
@@ -74,18 +91,14 @@ impl Fault {
 
     /// When the fault began, given what its node has been through.
     pub(crate) fn began_on(&self, node: &Node) -> Option<Timestamp> {
-        let back_since =
-            node.readiness_changed.filter(|_| node.readiness == crate::Readiness::Ready);
         match self.reason {
             // Under pressure the kubelet refuses each new pod, so the latest is always young.
             Reason::Evicted if self.ready_until.is_none() && node.pressure_since.is_some() => {
                 self.began.min(node.pressure_since)
             }
             // A pod gets time to start again after its node comes back.
-            Reason::NotReady | Reason::Evicted | Reason::Completed => {
-                self.began.map(|began| back_since.map_or(began, |back| back.max(began)))
-            }
-            _ => self.began,
+            Reason::Terminating | Reason::NotOnNode => self.began,
+            _ => self.began.and_then(|began| Some(began).max(node.ready_since())),
         }
     }
 }
@@ -99,13 +112,13 @@ const IMAGE_PULL: [&str; 5] = [
 ];
 const CANNOT_START: [&str; 3] =
     ["RunContainerError", "CreateContainerConfigError", "CreateContainerError"];
-const LONGEST_QUOTE: usize = 300;
+const MAX_QUOTE: usize = 300;
 
 impl PodStatus {
     pub fn health(&self) -> Health {
         if !self.bound {
             let message = self.scheduler_message.as_deref();
-            return Health::Unscheduled(message.map(|message| clip(message, LONGEST_QUOTE)));
+            return Health::Unscheduled(message.map(|message| clip(message, MAX_QUOTE)));
         }
         let running = !matches!(self.phase.as_str(), "Pending" | "Succeeded" | "Failed");
         if self.ready && running && self.deleted.is_none() {
@@ -115,17 +128,32 @@ impl PodStatus {
                 restarted: restarted.filter_map(|container| container.started).max(),
             };
         }
-        let (reason, detail) = self.diagnose();
+        let (reason, detail, symptom) = self.diagnose();
+        let exits = self.containers.iter().filter_map(|container| container.last_exit.as_ref());
+        let rebooted = exits.filter(|exit| exit.is_reboot()).filter_map(|exit| exit.at).max();
         let unready_since = self.ready_changed.filter(|_| !self.ready);
         let began = match (self.deleted, reason) {
             (Some(asked), _) => earliest(Some(asked), unready_since),
-            (None, Reason::CrashLoop) => earliest(self.crash_loop_began(), unready_since),
+            // A pod without a readiness probe turns ready at each restart.
+            (None, Reason::CrashLoop) => {
+                let looping = self.restarts().filter(Restarts::is_loop);
+                earliest(looping.and_then(|it| it.loop_began(self.created)), unready_since)
+            }
             (None, _) => unready_since,
         };
         let never_ran = self.phase == "Pending" || self.ready_changed.is_none();
         let began = began.or(self.arrived().filter(|_| never_ran));
         let ready_until = began.filter(|_| self.was_ready() && reason != Reason::CrashLoop);
-        Health::Down(Box::new(Fault { reason, detail, began, ready_until }))
+        let began = began.and_then(|began| Some(began).max(rebooted));
+        Health::Down(Box::new(Fault { reason, detail, began, ready_until, symptom }))
+    }
+
+    /// The restarts of the container that is nearest to a crash loop.
+    pub fn restarts(&self) -> Option<Restarts> {
+        // An init container that has done its work is ready, and does not run.
+        let active = self.containers.iter().filter(|it| !it.ready || it.started.is_some());
+        let restarts = active.filter_map(ContainerStatus::restarts);
+        restarts.max_by_key(|it| (it.back_off.is_some(), it.is_loop(), it.last_exit.at))
     }
 
     fn arrived(&self) -> Option<Timestamp> {
@@ -139,25 +167,32 @@ impl PodStatus {
         self.ready || (turned_later && self.phase != "Pending")
     }
 
-    fn diagnose(&self) -> (Reason, String) {
+    fn diagnose(&self) -> (Reason, String, Symptom) {
+        let plain = |reason, detail: String| (reason, detail, Symptom::None);
         if self.deleted.is_some() {
-            return (Reason::Terminating, "is being deleted".into());
+            return plain(Reason::Terminating, "is being deleted".into());
         }
         match self.phase.as_str() {
-            "Succeeded" => return (Reason::Completed, "has exited and was not replaced".into()),
+            "Succeeded" => {
+                return plain(Reason::Completed, "has exited and was not replaced".into());
+            }
             "Failed" if !self.reason.is_empty() => {
                 let why = quote(&self.reason, &self.message);
-                return (Reason::Evicted, format!("was stopped by the kubelet ({why})"));
+                return plain(Reason::Evicted, format!("was stopped by the kubelet ({why})"));
             }
-            "Failed" => return (Reason::Evicted, "has failed and was not replaced".into()),
+            "Failed" => return plain(Reason::Evicted, "has failed and was not replaced".into()),
             _ => {}
         }
         let unready = || self.containers.iter().filter(|container| !container.ready);
         if let Some(detail) = unready().find_map(ContainerStatus::image_fault) {
-            return (Reason::ImagePull, detail);
+            return plain(Reason::ImagePull, detail);
         }
-        if let Some(detail) = unready().find_map(|container| container.crash(self.ready_changed)) {
-            return (Reason::CrashLoop, detail);
+        if let Some(detail) = unready().find_map(ContainerStatus::start_fault) {
+            return plain(Reason::CrashLoop, detail);
+        }
+        if let Some(restarts) = unready().find_map(|container| container.crash(self.ready_changed))
+        {
+            return (Reason::CrashLoop, crash_detail(&restarts), Symptom::Exits);
         }
         let detail = match unready().next() {
             Some(ContainerStatus { name, waiting: Some((reason, _)), .. }) => {
@@ -165,19 +200,32 @@ impl PodStatus {
             }
             Some(container) => format!("is not ready (container {})", container.name),
             None if self.phase == "Pending" => "has not started".into(),
-            None => "is not ready".into(),
+            None if self.containers.is_empty() || self.awaits_gate => "is not ready".into(),
+            None => {
+                let detail = "is not Ready, though all of its containers are".into();
+                return (Reason::NotReady, detail, Symptom::StaleCondition);
+            }
         };
-        (Reason::NotReady, detail)
+        plain(Reason::NotReady, detail)
     }
+}
 
-    /// A pod without a readiness probe turns ready at each restart, so its `Ready` condition is
-    /// never older than the kubelet's longest back-off. The back-offs served so far go further.
-    fn crash_loop_began(&self) -> Option<Timestamp> {
-        let began = self.containers.iter().filter_map(|container| {
-            Some(minus(container.last_exit.as_ref()?.at?, container.back_off_served()?))
-        });
-        began.min().map(|began| self.created.map_or(began, |created| created.max(began)))
-    }
+/// Finishes the sentence "its pod ...".
+pub(crate) fn crash_detail(restarts: &Restarts) -> String {
+    let Restarts { container, last_exit: exit, memory_limit, .. } = restarts;
+    let why = match (exit.reason.as_str(), memory_limit) {
+        ("" | "Error", _) => String::new(),
+        (reason, Some(limit)) if exit.is_out_of_memory() => {
+            format!(", {reason} at its memory limit of {limit}")
+        }
+        (reason, _) => format!(", {reason}"),
+    };
+    let exit =
+        if *exit == Exit::default() { why } else { format!(", exit code {}{why}", exit.code) };
+    format!(
+        "keeps crashing (container {container}, {}{exit})",
+        count(restarts.count as usize, "restart")
+    )
 }
 
 impl ContainerStatus {
@@ -188,40 +236,36 @@ impl ContainerStatus {
             .then(|| format!("cannot pull the image of {} ({})", self.name, quote(reason, message)))
     }
 
-    /// Holds between back-offs too, so that the reason does not flicker with each restart.
-    fn crash(&self, unready_since: Option<Timestamp>) -> Option<String> {
-        let (reason, message) = self.waiting.as_ref().map_or(("", ""), |(r, m)| (r, m));
-        if CANNOT_START.contains(&reason) {
-            // A runtime's message can repeat the container's environment; the kubelet's does not.
-            let message = if reason == "CreateContainerConfigError" { message } else { "" };
-            return Some(format!(
-                "cannot start container {} ({})",
-                self.name,
-                quote(reason, message)
-            ));
-        }
-        let recently = unready_since.map(|since| minus(since, SignedDuration::from_secs(10)));
-        let crashed_again =
-            self.restarts >= 2 && self.last_exit.as_ref().is_some_and(|exit| exit.at >= recently);
-        (reason == "CrashLoopBackOff" || crashed_again).then(|| {
-            let exit = self.last_exit.as_ref().map_or(String::new(), |exit| match &*exit.reason {
-                "" | "Error" => format!(", exit code {}", exit.code),
-                reason => format!(", exit code {}, {reason}", exit.code),
-            });
-            format!("keeps crashing (container {}{exit})", self.name)
-        })
+    fn start_fault(&self) -> Option<String> {
+        let (reason, message) = self.waiting.as_ref()?;
+        // A runtime's message can repeat the container's environment; the kubelet's does not.
+        let message = if reason == "CreateContainerConfigError" { message } else { "" };
+        let cannot_start = CANNOT_START.contains(&reason.as_str());
+        cannot_start
+            .then(|| format!("cannot start container {} ({})", self.name, quote(reason, message)))
     }
 
-    /// The kubelet waits 10 s, then twice as long each time up to 5 minutes, and starts afresh
-    /// after a good run. Its message gives the current wait, which tells an old count from a loop.
-    fn back_off_served(&self) -> Option<SignedDuration> {
-        const LONGEST: i64 = 300;
-        let (_, message) = self.waiting.as_ref().filter(|(why, _)| why == "CrashLoopBackOff")?;
-        let current = message.split(' ').nth(1).and_then(|wait| wait.parse().ok());
-        let current = current.as_ref().map_or(LONGEST, SignedDuration::as_secs);
-        let waits = (0..self.restarts.min(1000)).map(|step| LONGEST.min(10 << step.min(5)));
-        let served = waits.take_while(|&wait| wait < current || current >= LONGEST);
-        Some(SignedDuration::from_secs(served.sum()))
+    /// Holds between back-offs too, so that the reason does not flicker with each restart.
+    fn crash(&self, unready_since: Option<Timestamp>) -> Option<Restarts> {
+        let recently = unready_since.map(|since| minus(since, SignedDuration::from_secs(10)));
+        let is_recent = |exit: &Exit| exit.at >= recently && !exit.is_reboot();
+        self.restarts().filter(|it| it.back_off.is_some() || is_recent(&it.last_exit))
+    }
+
+    fn restarts(&self) -> Option<Restarts> {
+        let backing_off = self.waiting.as_ref().filter(|(why, _)| why == "CrashLoopBackOff");
+        // The kubelet's message begins `back-off 5m0s`.
+        let back_off = backing_off.map(|(_, message)| {
+            message.split(' ').nth(1).and_then(|wait| wait.parse().ok()).unwrap_or(MAX_BACK_OFF)
+        });
+        (back_off.is_some() || (self.restarts >= 2 && self.last_exit.is_some())).then(|| Restarts {
+            container: self.name.clone(),
+            count: self.restarts,
+            last_exit: self.last_exit.clone().unwrap_or_default(),
+            started: self.started,
+            back_off,
+            memory_limit: self.memory_limit.clone(),
+        })
     }
 }
 
@@ -232,7 +276,7 @@ fn earliest(one: Option<Timestamp>, other: Option<Timestamp>) -> Option<Timestam
 fn quote(reason: &str, message: &str) -> String {
     match message.trim() {
         "" => reason.to_owned(),
-        message => format!("{reason}: {}", clip(message, LONGEST_QUOTE)),
+        message => format!("{reason}: {}", clip(message, MAX_QUOTE)),
     }
 }
 
@@ -254,6 +298,7 @@ mod tests {
             ready: false,
             restarts,
             started: None,
+            memory_limit: None,
             waiting: Some((reason.into(), message.into())),
             last_exit: (restarts > 0).then(|| Exit { code: 1, at: ago("1m"), ..Exit::default() }),
         };

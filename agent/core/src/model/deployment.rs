@@ -1,0 +1,28 @@
+//! A Deployment, which is judged on placement alone.
+
+use jiff::Timestamp;
+
+use super::{manager::Manager, name::Name, scheduling::Scheduling, template::Template};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Deployment {
+    pub name: Name,
+    pub uid: String,
+    pub created: Option<Timestamp>,
+    /// The last write of its spec.
+    pub changed: Option<Timestamp>,
+    /// `spec.replicas` is 0.
+    pub scaled_to_zero: bool,
+    /// `status.readyReplicas` is above 0.
+    pub has_ready_pod: bool,
+    pub scheduling: Scheduling,
+    /// `hostNetwork`, `hostPID`, a `hostPath` volume or a privileged container.
+    pub host_access: bool,
+    /// Has a `system-*-critical` priority class.
+    pub critical: bool,
+    /// Its template names a scheduler other than `default-scheduler`.
+    pub other_scheduler: bool,
+    pub manager: Option<Manager>,
+    /// Kept only for `what-if`.
+    pub template: Option<Template>,
+}

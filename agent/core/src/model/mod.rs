@@ -1,0 +1,24 @@
+//! Kubernetes objects, cut down to the fields that a verdict reads.
+//!
+//! All are comparable, so an update that changes none of these fields costs no new evaluation.
+
+pub mod csi;
+pub mod daemonset;
+pub mod deployment;
+pub mod event;
+pub mod health;
+pub mod manager;
+pub mod name;
+pub mod namespace;
+pub mod node;
+pub mod object;
+pub mod pod;
+pub mod pool;
+pub mod reason;
+pub mod restarts;
+pub mod rule;
+pub mod scheduling;
+pub mod selector;
+pub mod syntax;
+pub mod taint;
+pub mod template;

@@ -1,0 +1,20 @@
+//! A Namespace, for the node selector that it gives its pods.
+
+use super::selector::Selector;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Namespace {
+    pub name: String,
+    pub confinement: Option<NamespaceSelector>,
+    /// The annotation that holds a selector which does not parse, and why it does not.
+    pub malformed: Option<String>,
+}
+
+/// A node selector that admission adds to every pod of a namespace.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NamespaceSelector {
+    pub annotation: &'static str,
+    pub selector: Selector,
+    /// OpenShift always enforces its annotation. Upstream's needs a plugin that is off by default.
+    pub certain: bool,
+}

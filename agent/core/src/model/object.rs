@@ -1,0 +1,32 @@
+//! Any object that a source can yield.
+
+use std::sync::Arc;
+
+use super::{
+    csi::CsiNode,
+    daemonset::{DaemonSet, Revision},
+    deployment::Deployment,
+    event::{FailedCreate, PodEvent},
+    namespace::Namespace,
+    node::Node,
+    pod::{Pod, Workload},
+    pool::PoolDefinition,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Object {
+    Node(Arc<Node>),
+    Namespace(Namespace),
+    DaemonSet(Arc<DaemonSet>),
+    Pod(Pod),
+    Revision(Revision),
+    /// A `FailedCreate` Event.
+    Refusal(FailedCreate),
+    Workload(Workload),
+    Deployment(Arc<Deployment>),
+    PodEvent(PodEvent),
+    CsiNode(CsiNode),
+    /// A CSIDriver, by its name.
+    CsiDriver(String),
+    PoolDefinition(Arc<PoolDefinition>),
+}
