@@ -1,4 +1,4 @@
-# What a person or a CI job needs for `nodemuster check`, `explain`, `what-if` and `baseline`.
+# What a person or a CI job needs for `nodemuster check` and the other one-shot commands.
 #
 #   kubectl apply -f deploy/examples/check-role.yaml
 #   kubectl create clusterrolebinding nodemuster-check --clusterrole nodemuster-check --group GROUP
@@ -13,7 +13,20 @@ rules:
   - apiGroups: [apps]
     resources: [controllerrevisions, daemonsets]
     verbs: [list]
-  # Without the rest, the verdicts are the same and the advice is shorter.
+  # Optional: without one of these, a note names the checks that are left out.
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [list]
+  - apiGroups: [storage.k8s.io]
+    resources: [csidrivers, csinodes]
+    verbs: [list]
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools]
+    verbs: [list]
+  - apiGroups: [machine.openshift.io]
+    resources: [machinesets]
+    verbs: [list]
+  # For causes and advice.
   - apiGroups: [""]
     resources: [events]
     verbs: [list]
