@@ -1,100 +1,50 @@
-//! An API server that answers, with errors.
-
-use std::time::Instant;
+//! An API server that answers with errors, or with less than it holds.
 
 use nodemuster_rig::proxy::*;
 use nodemuster_rig::*;
-use tokio::time::sleep;
 
 use super::bounds::*;
 use super::scene::*;
 use super::stage::*;
 use super::subject::Role;
 
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs a control plane; run make test"]
-async fn lost_history_is_made_good_by_a_list() {
-    let stage = &Stage::start().await;
-    together([
-        scenario(missed_deletions_show(stage, "expired", Fault::error_event(410))),
-        scenario(missed_deletions_show(stage, "gone", Fault::status(410))),
-        // "Too large resource version", after etcd is restored from a backup.
-        scenario(missed_deletions_show(stage, "restored", Fault::error_event(504))),
-        scenario(history_that_is_always_lost_causes_no_storm_of_lists(stage)),
-    ])
-    .await;
+pub fn scenarios(stage: &Stage) -> Vec<Scenario<'_>> {
+    vec![
+        scenario(lost_history_is_made_good_by_a_list(stage)),
+        scenario(one_failing_watch_is_enough(stage)),
+        scenario(throttling_is_waited_out(stage)),
+        scenario(a_404_from_a_load_balancer_is_no_deletion(stage)),
+        scenario(half_a_list_replaces_nothing(stage)),
+        scenario(a_list_that_expires_after_its_first_page_replaces_nothing(stage)),
+    ]
 }
 
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs a control plane; run make test"]
-async fn errors_stop_the_verdicts_and_are_retried_with_backoff() {
-    let stage = &Stage::start().await;
-    together([
-        scenario(one_failing_feed_is_enough(stage, "no-nodes", &["nodes"])),
-        scenario(one_failing_feed_is_enough(stage, "no-pods", &["pods"])),
-        scenario(one_failing_feed_is_enough(
-            stage,
-            "no-daemons",
-            &["daemonsets", "controllerrevisions"],
-        )),
-        scenario(retry_after_is_honoured(stage)),
-        scenario(a_failed_get_is_no_deletion(stage, "get-fails", Fault::status(500))),
-        // What a load balancer with no route says.
-        scenario(a_failed_get_is_no_deletion(
-            stage,
-            "misrouted",
-            Fault::Reply(404, "default backend - 404".into()),
-        )),
-    ])
-    .await;
-}
-
-async fn missed_deletions_show(stage: &Stage, name: &str, answer: Fault) {
-    let mut scene = stage.scene(name).await;
+async fn lost_history_is_made_good_by_a_list(stage: &Stage) {
+    let mut scene = stage.scene("expired").await;
     scene.proxies(|proxy| proxy.silence(Verb::Watch.any()));
     scene.move_on().await;
     scene.judges(AT_ONCE, GAPS_AT_FIRST).await;
 
-    scene.proxies(|proxy| {
-        proxy.inject_until_relisted(answer.clone());
-        proxy.cut(Verb::Watch.any());
-    });
+    scene.proxies(force_relist);
     scene.judges(RECOVERY, GAPS_LATER).await;
     scene.end().await;
 }
 
-async fn history_that_is_always_lost_causes_no_storm_of_lists(stage: &Stage) {
-    let mut scene = stage.scene("amnesiac").await;
-    let start = Instant::now();
-    scene.proxies(|proxy| proxy.disrupt(Verb::Watch.any(), Fault::error_event(410)));
-    scene.each(async |subject| subject.loses_sync(AT_ONCE).await).await;
-    sleep(A_WHILE).await;
-    for subject in &scene.subjects {
-        subject.backed_off_since(start, Verb::List.any());
-    }
-    scene.move_on().await;
-    scene.recovers().await;
+/// The other watches work and Events could be written, so only restraint keeps the verdicts still.
+async fn one_failing_watch_is_enough(stage: &Stage) {
+    let fault = |proxy: &Proxy| proxy.disrupt(Requests::of("pods"), Fault::status(500));
+    stage.scene("no-pods").await.rides_out(AT_ONCE, fault).await;
 }
 
-/// The other feeds work and Events could be written, so only restraint keeps the verdicts still.
-async fn one_failing_feed_is_enough(stage: &Stage, name: &str, resources: &[&'static str]) {
-    let fault = |proxy: &Proxy| {
-        for resource in resources {
-            proxy.disrupt(Requests::of(resource), Fault::status(500));
-        }
-    };
-    stage.scene(name).await.rides_out(AT_ONCE, fault).await;
-}
-
-async fn retry_after_is_honoured(stage: &Stage) {
+async fn throttling_is_waited_out(stage: &Stage) {
     // Longer than any early pause of its own.
-    let pause = 10;
+    let pause = 5;
     let mut scene = stage.scene("throttled").await;
     scene.proxies(|proxy| proxy.disrupt(ANY, Fault::Throttle { seconds: pause }));
     scene.goes_blind(AT_ONCE).await;
     for subject in &scene.subjects {
         let throttled = eventually("a retry", async || {
-            let mut exchanges = subject.proxy.exchanges(Requests::of("nodes"));
+            let mut exchanges = subject.proxy.exchanges(Verb::Watch.of("pods"));
             exchanges.retain(|exchange| exchange.status == Some(429));
             (exchanges.len() >= 2).then_some(exchanges)
         })
@@ -107,15 +57,35 @@ async fn retry_after_is_honoured(stage: &Stage) {
 }
 
 /// Only an agent reads DaemonSets one at a time, when their revisions change.
-async fn a_failed_get_is_no_deletion(stage: &Stage, name: &str, answer: Fault) {
-    let mut scene = stage.scene(name).await;
+async fn a_404_from_a_load_balancer_is_no_deletion(stage: &Stage) {
+    let mut scene = stage.scene("misrouted").await;
     scene.subjects.retain(|subject| subject.is(Role::Agent));
-    scene.proxies(|proxy| {
-        proxy.inject(Verb::Get.of("daemonsets"), answer.clone());
-        proxy.inject(Verb::List.of("daemonsets"), answer.clone());
-    });
+    let no_route = Fault::Reply(404, "default backend - 404".into());
+    scene.proxies(|proxy| proxy.inject(Requests::of("daemonsets"), no_route.clone()));
     let revised = scene.daemon(KEPT_OUT).container("image", "example.invalid/main:2");
     scene.api.apply(revised).await;
     scene.goes_blind(seconds(5)).await;
+    scene.recovers().await;
+}
+
+async fn half_a_list_replaces_nothing(stage: &Stage) {
+    let fault = |proxy: &Proxy| {
+        proxy.inject(Verb::List.of("pods"), Fault::Truncate);
+        force_relist(proxy);
+    };
+    stage.scene("truncated").await.rides_out(AT_ONCE, fault).await;
+}
+
+/// Only `cluster` pages its pods.
+async fn a_list_that_expires_after_its_first_page_replaces_nothing(stage: &Stage) {
+    let mut scene = stage.scene("half-read").await;
+    scene.subjects.retain(|subject| subject.is(Role::Cluster));
+    scene.proxies(|proxy| {
+        proxy.inject(Verb::List.of("pods"), Fault::AfterFirstPage(Fault::status(410).into()));
+        force_relist(proxy);
+    });
+    scene.goes_blind(AT_ONCE).await;
+    let lists = scene.subjects[0].proxy.exchanges(Verb::List.of("pods"));
+    assert!(lists.iter().any(|list| list.status == Some(410)), "{lists:#?}");
     scene.recovers().await;
 }

@@ -10,21 +10,23 @@ pub const fn seconds(count: u64) -> Duration {
 pub const SLACK: Duration = seconds(20);
 
 pub const AT_ONCE: Duration = Duration::ZERO;
-/// For an answer's headers, and between the chunks of a list.
-pub const REQUEST_DEADLINE: Duration = seconds(10);
 /// Until a watch that has gone silent counts as dead.
 pub const SILENCE: Duration = seconds(100);
-/// The least wait after a watch that ended within ten seconds.
-pub const EARLY_END_PAUSE: Duration = seconds(2);
+/// Until an API server that has lost etcd is noticed.
+pub const STORE_LOST: Duration = seconds(120);
+/// From a restore of etcd to the right verdict.
+pub const STORE_RESTORED: Duration = seconds(40);
+/// The least time between two of an agent's requests that only ask whether its view is current.
+pub const FRESHNESS_CHECK: Duration = seconds(90);
 /// From the end of a short outage to the right verdict.
 pub const RECOVERY: Duration = seconds(20);
 /// How often a token file is read again.
 pub const TOKEN_REREAD: Duration = seconds(60);
 
 /// The most that either command keeps open.
-pub const WATCHES: usize = 4;
+pub const WATCHES: usize = 9;
 /// Held to the API server at one time.
-pub const API_CONNECTIONS: usize = 12;
+pub const API_CONNECTIONS: usize = 2 * WATCHES + 4;
 /// Held to scrapers at one time.
 pub const SCRAPER_CONNECTIONS: usize = 64;
 pub const SCRAPER_DEADLINE: Duration = seconds(10);
@@ -43,8 +45,6 @@ pub struct EventRate {
 pub const AGENT_EVENTS: EventRate = EventRate { burst: 20, then_every: seconds(6) };
 pub const CLUSTER_EVENTS: EventRate =
     EventRate { burst: 50, then_every: Duration::from_millis(500) };
-pub const ONE_EVENT: EventRate = EventRate { burst: 4, then_every: seconds(60) };
-pub const REQUESTS_FOR_A_CHANGE: usize = 3;
 
 impl EventRate {
     pub fn changes(&self, period: Duration) -> usize {

@@ -11,15 +11,11 @@ use super::bounds::*;
 use super::scene::*;
 use super::stage::*;
 
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs a control plane and libfaketime; run make test"]
-async fn a_step_of_the_clock_is_no_time_gone_by() {
-    let stage = &Stage::start().await;
-    together([
+pub fn scenarios(stage: &Stage) -> Vec<Scenario<'_>> {
+    vec![
         scenario(a_clock_that_steps_back_closes_no_gap_and_delays_none(stage)),
         scenario(a_clock_that_steps_forward_ends_no_settling(stage)),
-    ])
-    .await;
+    ]
 }
 
 /// The function that comes with it sets an offset on the processes' wall clock, and no other.
@@ -67,7 +63,7 @@ async fn logs_a_time(scene: &Scene, test: impl Fn(jiff::SignedDuration) -> bool)
 }
 
 async fn a_clock_that_steps_back_closes_no_gap_and_delays_none(stage: &Stage) {
-    let (mut scene, step) = scene_with_a_clock(stage, "backward", "5s").await;
+    let (mut scene, step) = scene_with_a_clock(stage, "backward", "3s").await;
     let crashing = &[(KEPT_OUT, "missing"), (OUSTED, "unready"), (RETIRED, "missing")];
     let ousted = format!("backward/{OUSTED}");
     scene.expect_gap(OUSTED);
@@ -77,7 +73,7 @@ async fn a_clock_that_steps_back_closes_no_gap_and_delays_none(stage: &Stage) {
     // The API server's certificate is valid from an hour before it was made.
     step("-30m");
     let stepped = Instant::now();
-    sleep(seconds(10)).await;
+    sleep(A_WHILE).await;
     for subject in &scene.subjects {
         subject.always_showed("the gap that had settled", stepped, |look| {
             look.synced && look.gaps.contains_key(OUSTED)

@@ -15,16 +15,12 @@ use super::subject::Subject;
 /// The API server goes on accepting a dead token for up to ten seconds.
 const AUTHENTICATION_CACHE: Duration = seconds(11);
 
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs a control plane; run make test"]
-async fn credentials_may_change_without_a_restart() {
-    let stage = &Stage::start().await;
-    together([
+pub fn scenarios(stage: &Stage) -> Vec<Scenario<'_>> {
+    vec![
         scenario(a_permission_is_taken_away_and_given_back(stage)),
         scenario(a_token_that_is_rotated_in_good_time_is_never_refused(stage)),
         scenario(a_revoked_token_is_replaced_from_its_file(stage)),
-    ])
-    .await;
+    ]
 }
 
 async fn a_permission_is_taken_away_and_given_back(stage: &Stage) {

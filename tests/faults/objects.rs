@@ -10,17 +10,13 @@ use super::scene::*;
 use super::stage::*;
 use super::subject::Role;
 
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs a control plane; run make test"]
-async fn odd_objects_open_and_close_no_gap() {
-    let stage = &Stage::start().await;
-    together([
+pub fn scenarios(stage: &Stage) -> Vec<Scenario<'_>> {
+    vec![
         scenario(an_unreadable_pod_or_daemon_set_keeps_its_verdict(stage)),
         scenario(an_unreadable_node_keeps_its_verdicts(stage)),
         scenario(a_node_that_registers_again_is_judged_afresh(stage)),
         scenario(a_daemon_set_that_is_recreated_is_judged_by_its_new_spec(stage)),
-    ])
-    .await;
+    ]
 }
 
 /// A scene whose proxies pass every object through `rewrite`.
@@ -56,7 +52,9 @@ async fn counts_unreadable(scene: &Scene, count: u8) {
 
 async fn an_unreadable_pod_or_daemon_set_keeps_its_verdict(stage: &Stage) {
     let mut scene = garbling_scene(stage, "garbled", |it| garble(it, "garbled")).await;
-    let pod = scene.api.pods_of(&format!("garbled/{HEALTHY}")).await.remove(0);
+    let pods = scene.api.pods_of(&format!("garbled/{HEALTHY}")).await;
+    let seen_by_both = |pod: &&Value| pod["spec"]["nodeName"] == Role::Agent.node(&scene.name);
+    let pod = pods.iter().find(seen_by_both).unwrap();
     let pod = path_of(object(
         "v1",
         "Pod",
@@ -73,7 +71,7 @@ async fn an_unreadable_pod_or_daemon_set_keeps_its_verdict(stage: &Stage) {
 
     scene.move_on().await;
     scene.judges(RECOVERY, GAPS_LATER).await;
-    sleep(seconds(10)).await;
+    sleep(A_WHILE).await;
 
     mark(&scene, &pod, false).await;
     mark(&scene, &daemon_set, false).await;
@@ -85,10 +83,10 @@ async fn an_unreadable_pod_or_daemon_set_keeps_its_verdict(stage: &Stage) {
 
 async fn an_unreadable_node_keeps_its_verdicts(stage: &Stage) {
     let mut scene = garbling_scene(stage, "bad-node", |it| garble(it, "bad-node")).await;
-    let node = path_of(node(&scene.name));
+    let node = path_of(node(&Role::Agent.node(&scene.name)));
     mark(&scene, &node, true).await;
     counts_unreadable(&scene, 1).await;
-    sleep(seconds(10)).await;
+    sleep(A_WHILE).await;
     // An agent can judge nothing without its node, while `cluster` has others.
     scene
         .each(async |subject| {
@@ -113,7 +111,9 @@ async fn a_node_that_registers_again_is_judged_afresh(stage: &Stage) {
     let scene = setting.launch().await.at_rest().await;
     let old = scene.subjects[0].judges(AT_ONCE, GAPS_AT_FIRST).await;
 
-    scene.api.delete(&path_of(node(&scene.name))).await;
+    for node in scene_nodes(&scene.name) {
+        scene.api.delete(&path_of(node)).await;
+    }
     scene
         .each(async |subject| {
             subject
@@ -124,9 +124,10 @@ async fn a_node_that_registers_again_is_judged_afresh(stage: &Stage) {
                 .await
         })
         .await;
-    sleep(seconds(5)).await;
+    // Start times count in seconds.
+    sleep(seconds(2)).await;
 
-    let reborn = scene.api.apply(scene_node(&scene.name)).await;
+    scene.api.apply_all(scene_nodes(&scene.name)).await;
     scene
         .each(async |subject| {
             let look = subject.judges(RECOVERY, GAPS_AT_FIRST).await;
@@ -140,10 +141,11 @@ async fn a_node_that_registers_again_is_judged_afresh(stage: &Stage) {
         .await;
     // kubectl hides an Event that carries the old node's UID.
     eventually("the new node's Event", async || {
-        let described = stage.cluster.kubectl(&["describe", "node", &scene.name]).await;
+        let described =
+            stage.cluster.kubectl(&["describe", "node", &Role::Agent.node(&scene.name)]).await;
         let shown =
             described.lines().any(|line| line.contains("DaemonMissing") && line.contains(KEPT_OUT));
-        anyhow::ensure!(shown, "node {} is described as:\n{described}", reborn["metadata"]["uid"]);
+        anyhow::ensure!(shown, "it is described as:\n{described}");
         Ok(())
     })
     .await;

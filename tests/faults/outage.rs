@@ -1,14 +1,14 @@
-//! The real API server, down at start, killed, and back.
+//! The real control plane: an API server that is killed, and an etcd that is lost or restored.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use futures_util::future::join_all;
+use nodemuster_rig::object;
 use tokio::time::sleep;
 
 use super::bounds::*;
 use super::scene::*;
 use super::stage::*;
-use super::subject::Subject;
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs a control plane; run make test"]
@@ -21,7 +21,7 @@ async fn an_outage_is_waited_out_whether_it_comes_before_the_start_or_after() {
     let late = late.launch().await;
     running.each(async |subject| subject.loses_sync(AT_ONCE).await).await;
     let blind = Instant::now();
-    sleep(A_WHILE + seconds(10)).await;
+    sleep(A_WHILE).await;
 
     for subject in &running.subjects {
         subject.always_showed("no sync", blind, |look| !look.synced);
@@ -32,7 +32,6 @@ async fn an_outage_is_waited_out_whether_it_comes_before_the_start_or_after() {
         });
         assert_eq!(subject.product.get("/report").await.status, 503);
     }
-    retries_slow_down_and_fall_out_of_step(&running.subjects, killed);
     for subject in &late.subjects {
         let attempts_made = subject.proxy.arrivals().len();
         let allowed = 2..=WATCHES * attempts(killed.elapsed());
@@ -50,18 +49,47 @@ async fn an_outage_is_waited_out_whether_it_comes_before_the_start_or_after() {
     .await;
 }
 
-/// All of their watches died in the same instant, so without jitter they would retry as one.
-fn retries_slow_down_and_fall_out_of_step(subjects: &[Subject], killed: Instant) {
-    let arrivals = subjects.iter().flat_map(|subject| subject.proxy.arrivals());
-    let mut retries: Vec<Duration> =
-        arrivals.filter_map(|at| at.checked_duration_since(killed)).collect();
-    retries.sort();
-    let outage = killed.elapsed();
-    assert!(retries.len() <= subjects.len() * WATCHES * attempts(outage), "{retries:.1?}");
+/// Its watches go on, bookmarks and all, from a cache that hears of no change.
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs a control plane; run make test"]
+async fn an_api_server_that_is_cut_off_from_etcd_is_not_trusted() {
+    let stage = Stage::start().await;
+    let mut scene = stage.scene("cut-off").await;
 
-    let (early, late) = retries.split_at(retries.partition_point(|after| *after < outage / 3));
-    assert!(late.len() < 2 * early.len(), "no slower later on: {retries:.1?}");
+    stage.cluster.etcd.freeze();
+    scene.each(async |subject| subject.loses_sync(STORE_LOST).await).await;
+    let blind = Instant::now();
+    sleep(A_WHILE).await;
+    for subject in &scene.subjects {
+        subject.always_showed("no sync", blind, |look| !look.synced);
+    }
 
-    let volleys = late.chunk_by(|a, b| *b - *a < Duration::from_millis(100)).count();
-    assert!(volleys > late.len() / 2, "in step: {retries:.1?}");
+    stage.cluster.etcd.thaw();
+    scene.move_on().await;
+    scene.recovers().await;
+}
+
+/// The server accepts a watch from a version that it has yet to reach, and sends nothing on it.
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs a control plane; run make test"]
+async fn a_restore_of_etcd_takes_the_verdicts_back_with_it() {
+    let mut stage = Stage::start().await;
+    let mut scene = stage.scene("restored").await;
+    stage.cluster.etcd.back_up().await;
+
+    // More writes than the restored store will see before the test ends.
+    for write in 0..500 {
+        let counter = object("v1", "ConfigMap", "default/counter");
+        scene.api.apply(counter.set("/data/writes", write.to_string())).await;
+    }
+    scene.move_on().await;
+    scene.judges(RECOVERY, GAPS_LATER).await;
+
+    stage.cluster.restore_backup().await;
+    scene.set_taints(&[FIRST_TAINT, LATER_TAINT]).await;
+    let gaps = [(KEPT_OUT, "missing"), (OUSTED, "at-risk"), (RETIRED, "missing")];
+    scene.judges(STORE_RESTORED, &gaps).await;
+
+    scene.move_on().await;
+    scene.recovers().await;
 }

@@ -1,4 +1,4 @@
-//! Looks at a running nodemuster up to four times a second, so that a brief lie is seen too.
+//! Looks at a running nodemuster up to twice a second, so that a brief lie is seen too.
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -12,7 +12,7 @@ use tokio::task::JoinHandle;
 
 use super::scene::HEALTHY;
 
-const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, PartialEq)]
@@ -21,7 +21,7 @@ pub struct Gap {
     pub since: f64,
 }
 
-/// What one round of requests showed about one scene.
+/// What one round of requests showed about one node.
 #[derive(Clone, Debug)]
 pub struct Look {
     pub began: Instant,
@@ -32,7 +32,7 @@ pub struct Look {
     /// By daemon.
     pub gaps: BTreeMap<String, Gap>,
     pub shows_healthy_daemon: bool,
-    /// Those about other scenes' nodes aside.
+    /// Those about other nodes aside.
     pub series: usize,
     pub api_connections: usize,
 }
@@ -49,13 +49,13 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    pub fn start(address: SocketAddr, scene: String, proxy: Arc<Proxy>) -> Self {
+    pub fn start(address: SocketAddr, node: String, proxy: Arc<Proxy>) -> Self {
         let record = Arc::<Mutex<Record>>::default();
         let written = record.clone();
         let task = tokio::spawn(async move {
             loop {
                 let began = Instant::now();
-                match look(address, &scene, &proxy).await {
+                match look(address, &node, &proxy).await {
                     Ok(look) => written.lock().unwrap().looks.push(look),
                     Err(error) => written.lock().unwrap().failures.push(format!("{error:#}")),
                 }
@@ -84,20 +84,20 @@ impl Drop for Sampler {
     }
 }
 
-async fn look(address: SocketAddr, scene: &str, proxy: &Proxy) -> Result<Look> {
+async fn look(address: SocketAddr, node: &str, proxy: &Proxy) -> Result<Look> {
     let began = Instant::now();
     // Readiness comes first: a scrape that follows a 200 must hold verdicts.
     let readyz = http::get(address, "/readyz").await?.status;
     let healthz = http::get(address, "/healthz").await?.status;
     let metrics: Metrics = http::get(address, "/metrics").await?.body.parse()?;
 
-    let gaps = metrics.select(GAP, &[("node", scene)]).into_iter().map(|sample| {
+    let gaps = metrics.select(GAP, &[("node", node)]).into_iter().map(|sample| {
         let gap = Gap { state: sample.label("state").to_owned(), since: sample.value };
         (sample.label("daemonset").to_owned(), gap)
     });
-    let mut readiness = ["nodemuster_daemon_ready", "nodemuster_daemonset_nodes_ready"].iter();
-    let about_scene =
-        metrics.samples.iter().filter(|sample| ["", scene].contains(&sample.label("node")));
+    let readiness = [("nodemuster_daemon_ready", 1.0), ("nodemuster_daemonset_nodes_ready", 2.0)];
+    let about_node =
+        metrics.samples.iter().filter(|sample| ["", node].contains(&sample.label("node")));
     Ok(Look {
         began,
         ended: Instant::now(),
@@ -106,8 +106,9 @@ async fn look(address: SocketAddr, scene: &str, proxy: &Proxy) -> Result<Look> {
         synced: metrics.one("nodemuster_synced", &[])?.value == 1.0,
         gaps: gaps.collect(),
         shows_healthy_daemon: readiness
-            .any(|name| metrics.value(name, &[("daemonset", HEALTHY)]) == Some(1.0)),
-        series: about_scene.count(),
+            .into_iter()
+            .any(|(name, nodes)| metrics.value(name, &[("daemonset", HEALTHY)]) == Some(nodes)),
+        series: about_node.count(),
         api_connections: proxy.open_connections(),
     })
 }

@@ -19,7 +19,7 @@ use super::subject::{Account, Role, Subject};
 pub const HEALTHY: &str = "healthy";
 /// Kept out by a taint throughout: a recovery would be false.
 pub const KEPT_OUT: &str = "kept-out";
-/// Ready at first. [`Scene::move_on`] taints the node against it and deletes its pod.
+/// Ready at first. [`Scene::move_on`] taints the nodes against it and deletes its pods.
 pub const OUSTED: &str = "ousted";
 /// Kept out at first. [`Scene::move_on`] deletes it.
 pub const RETIRED: &str = "retired";
@@ -33,8 +33,8 @@ pub const GAPS_LATER: &[(&str, &str)] =
 pub const FIRST_TAINT: &str = "infra:NoSchedule";
 pub const LATER_TAINT: &str = "later:NoSchedule";
 
-/// Long enough for backoff to show, and for a wrong verdict or Event to come out.
-pub const A_WHILE: Duration = seconds(20);
+/// Longer than `settle` and an Event's delay together, so that a wrong verdict or Event comes out.
+pub const A_WHILE: Duration = seconds(5);
 
 /// A scene before its processes start.
 pub struct Setting {
@@ -48,7 +48,7 @@ pub struct Setting {
 }
 
 pub struct Scene {
-    /// Of its node and its namespace.
+    /// Of its namespace.
     pub name: String,
     /// The administrator's, past the proxies.
     pub api: Api,
@@ -61,12 +61,20 @@ impl Stage {
         self.take_turn().await;
         let cluster = &self.cluster;
         cluster.create_namespace(name).await;
-        cluster.api.apply(scene_node(name)).await;
+        cluster.api.apply_all(scene_nodes(name)).await;
+        let agents = format!("default/{name}-agent");
+        self.kubelet.set(&agents, &Role::Cluster.node(name), Fate::Starting);
+        let agents = daemon_set(&agents).selecting(&format!("scene={name}")).tolerating("");
+        cluster.api.apply(agents.clone()).await;
         let daemons = [HEALTHY, KEPT_OUT, OUSTED, RETIRED];
         cluster.api.apply_all(daemons.map(|daemon| scene_daemon(name, daemon))).await;
         for daemon in [HEALTHY, OUSTED] {
-            cluster.api.rolled_out(&format!("{name}/{daemon}"), 1).await;
+            cluster.api.rolled_out(&format!("{name}/{daemon}"), 2).await;
         }
+        eventually("one node to have a ready agent", async || {
+            cluster.api.get(&path_of(agents.clone())).await["status"]["numberReady"] == 1
+        })
+        .await;
         Setting {
             settle: "1s",
             environment: Vec::new(),
@@ -86,8 +94,10 @@ impl Stage {
     }
 }
 
-pub fn scene_node(scene: &str) -> Object {
-    node(scene).label(&format!("scene={scene}")).taint(FIRST_TAINT)
+/// Two that are alike, but only one has a ready agent: each process reports for a node of its own.
+pub fn scene_nodes(scene: &str) -> [Object; 2] {
+    [Role::Agent, Role::Cluster]
+        .map(|role| node(&role.node(scene)).label(&format!("scene={scene}")).taint(FIRST_TAINT))
 }
 
 pub fn scene_daemon(scene: &str, daemon: &str) -> Object {
@@ -137,6 +147,12 @@ impl Scene {
         scene_daemon(&self.name, name)
     }
 
+    pub async fn set_taints(&self, taints: &[&str]) {
+        for role in [Role::Agent, Role::Cluster] {
+            self.api.set_taints(&role.node(&self.name), taints).await;
+        }
+    }
+
     pub async fn at_rest(self) -> Self {
         self.judges(seconds(180), GAPS_AT_FIRST).await;
         self.warns_of(&[KEPT_OUT, RETIRED]).await;
@@ -164,7 +180,7 @@ impl Scene {
     pub async fn move_on(&mut self) {
         self.expect_gap(OUSTED);
         self.expect_gap(NEWCOMER);
-        self.api.set_taints(&self.name, &[FIRST_TAINT, LATER_TAINT]).await;
+        self.set_taints(&[FIRST_TAINT, LATER_TAINT]).await;
         self.api.delete(&path_of(self.daemon(RETIRED))).await;
         self.api.apply(self.daemon(NEWCOMER)).await;
         // The controller replaces the pod until it has seen the taint, which only its count proves.

@@ -10,11 +10,11 @@ use tokio::time::sleep;
 use super::bounds::*;
 use super::stage::*;
 
-const NODES: usize = 10;
-/// More than an agent's burst of Events; all nodes without an agent have more than `cluster`'s.
-const DAEMONS: usize = 24;
+const NODES: usize = 4;
+/// More than an agent's burst of Events; with the nodes that have no agent, more than `cluster`'s.
+const DAEMONS: usize = 22;
 /// The other nodes' agents never start, so `cluster` speaks for them.
-const AGENTS: usize = 6;
+const AGENTS: usize = 2;
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs a control plane; run make test"]

@@ -25,7 +25,7 @@ pub enum Role {
 /// A service account that holds a shipped role, and the way to the API server for it.
 pub struct Account {
     pub role: Role,
-    /// Also the name of its namespace and of its node.
+    /// Also the name of its namespace.
     pub scene: String,
     pub proxy: Arc<Proxy>,
     token_file: PathBuf,
@@ -33,6 +33,11 @@ pub struct Account {
 }
 
 impl Role {
+    /// The node of `scene` that it reports for.
+    pub fn node(self, scene: &str) -> String {
+        format!("{scene}-{}", self.command())
+    }
+
     fn command(self) -> &'static str {
         match self {
             Self::Agent => "agent",
@@ -100,7 +105,12 @@ impl Account {
         format!("{}/{}", self.scene, self.role.command())
     }
 
+    pub fn node(&self) -> String {
+        self.role.node(&self.scene)
+    }
+
     pub async fn launch(self, config: &Path, environment: &[(&str, PathBuf)]) -> Subject {
+        let agents = format!("--agent-selector=app={}-agent", self.scene);
         let mut command = Command::new(BINARY);
         command
             .args([self.role.command(), "--listen", "127.0.0.1:0"])
@@ -108,11 +118,12 @@ impl Account {
             .arg(&self.kubeconfig)
             .arg("--config")
             .arg(config)
-            .env("NODE_NAME", &self.scene)
+            .args((self.role == Role::Cluster).then_some(agents))
+            .env("NODE_NAME", self.node())
             .envs(environment.iter().cloned());
         let product = Nodemuster::spawn(&mut command).await;
         Subject {
-            sampler: Sampler::start(product.address, self.scene.clone(), self.proxy.clone()),
+            sampler: Sampler::start(product.address, self.node(), self.proxy.clone()),
             name: self.id(),
             proxy: self.proxy.clone(),
             account: self,
@@ -200,17 +211,19 @@ impl Subject {
         );
     }
 
-    /// Whether its Warning about a gap of `daemon` is on the API server.
+    /// Whether all of its Warnings about a missing `daemon` are on the API server.
     pub async fn has_warned(&self, api: &Api, daemon: &str) -> Result<()> {
-        let (reason, field) = match self.account.role {
-            Role::Agent => ("DaemonMissing", "related"),
-            Role::Cluster => ("CoverageGap", "regarding"),
-        };
-        let events = api.events(reason).await;
-        let is_about = |event: &Value| {
-            event[field]["name"] == daemon && event[field]["namespace"] == self.account.scene
-        };
-        ensure!(events.iter().any(is_about), "{} has written no {reason} for {daemon}", self.name);
+        let on_node = api.events("DaemonMissing").await.into_iter().any(|event| {
+            event["regarding"]["name"] == self.account.node() && event["related"]["name"] == daemon
+        });
+        ensure!(on_node, "{} has written no DaemonMissing for {daemon}", self.name);
+        if self.is(Role::Cluster) {
+            let on_daemon_set = api.events("CoverageGap").await.into_iter().any(|event| {
+                let regarding = &event["regarding"];
+                regarding["namespace"] == self.account.scene && regarding["name"] == daemon
+            });
+            ensure!(on_daemon_set, "{} has written no CoverageGap for {daemon}", self.name);
+        }
         Ok(())
     }
 }

@@ -5,11 +5,12 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::api::Api;
-use crate::process::{Port, Process, Scratch, tools_bin};
+use crate::etcd::Etcd;
+use crate::process::{Port, Process, Scratch, try_tool};
 use crate::wait::{OrPanic, PATIENCE, try_eventually};
 
 const CONTROLLERS: &str =
@@ -48,7 +49,7 @@ pub struct ControlPlane {
     // Fields drop in this order: the processes go before their ports and files.
     controllers: Vec<Process>,
     api_server: Option<Process>,
-    _etcd: Process,
+    pub etcd: Etcd,
     pub(crate) site: Site,
 }
 
@@ -57,8 +58,7 @@ pub(crate) struct Site {
     options: Options,
     token: String,
     api_port: Port,
-    etcd_port: Port,
-    etcd_peer_port: Port,
+    etcd_url: String,
     pub(crate) scratch: Scratch,
 }
 
@@ -72,20 +72,19 @@ impl ControlPlane {
     }
 
     pub async fn try_start(options: Options) -> Result<Self> {
+        let etcd = Etcd::start()?;
         let site = Site {
             token: std::iter::repeat_with(fastrand::alphanumeric).take(32).collect(),
             api_port: Port::reserve_on(options.address),
-            etcd_port: Port::reserve(),
-            etcd_peer_port: Port::reserve(),
+            etcd_url: etcd.url(),
             scratch: Scratch::default(),
             options,
         };
         let kubeconfig = site.kubeconfig(&site.token, site.api_port.address());
-        let etcd = site.etcd()?;
         let (api_server, api) = site.api_server(&kubeconfig).await?;
         let controllers = site.controllers(&kubeconfig)?;
         let mut cluster =
-            Self { api, kubeconfig, controllers, api_server: Some(api_server), _etcd: etcd, site };
+            Self { api, kubeconfig, controllers, api_server: Some(api_server), etcd, site };
 
         // No pod is admitted until a controller has made its namespace's service account.
         try_eventually(PATIENCE, "the controller manager", async || {
@@ -143,6 +142,15 @@ impl ControlPlane {
         self.api_server = Some(self.site.api_server(&self.kubeconfig).await.or_panic().0);
     }
 
+    /// Puts back what [`Etcd::back_up`] copied, and restarts every component, as a restore calls for.
+    pub async fn restore_backup(&mut self) {
+        self.controllers.clear();
+        self.kill_api_server();
+        self.etcd.restore_backup();
+        self.restart_api_server().await;
+        self.controllers = self.site.controllers(&self.kubeconfig).or_panic();
+    }
+
     /// The audit records of the service account `namespace/name`, one for each request. Needs [`Options::audit`].
     pub fn requests_by(&self, account: &str) -> Vec<Value> {
         let user = format!("system:serviceaccount:{}", account.replace('/', ":"));
@@ -164,10 +172,9 @@ impl Site {
     }
 
     fn command(&self, program: &str) -> Result<Command> {
-        let path = tools_bin().join(program);
-        ensure!(path.exists(), "{} is missing; run scripts/tools control-plane", path.display());
-        let mut command = Command::new(path);
-        command.current_dir(self.scratch.path());
+        let mut command = Command::new(try_tool(program)?);
+        // Rarer garbage collection trades memory, which tests have, for CPU, which they lack.
+        command.current_dir(self.scratch.path()).env("GOGC", "300");
         Ok(command)
     }
 
@@ -189,27 +196,12 @@ impl Site {
         self.scratch.write(&format!("kubeconfig-{:08x}", fastrand::u32(..)), config.to_string())
     }
 
-    fn etcd(&self) -> Result<Process> {
-        let clients = format!("http://{}", self.etcd_port.address());
-        let peers = format!("http://{}", self.etcd_peer_port.address());
-        Process::try_spawn(
-            self.command("etcd")?
-                .env("ETCD_UNSUPPORTED_ARCH", "arm64")
-                .args(["--data-dir=etcd", "--unsafe-no-fsync"])
-                // Without it, etcd 3.4 fails every watch that names no resourceVersion.
-                .arg("--experimental-watch-progress-notify-interval=500ms")
-                .args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients])
-                .args(["--listen-peer-urls", &peers, "--initial-advertise-peer-urls", &peers])
-                .arg(format!("--initial-cluster=default={peers}")),
-        )
-    }
-
     async fn api_server(&self, kubeconfig: &Path) -> Result<(Process, Api)> {
         let address = self.api_port.address();
         self.scratch.write("tokens.csv", format!("{},admin,admin,system:masters\n", self.token));
         let mut command = self.command("kube-apiserver")?;
         command
-            .arg(format!("--etcd-servers=http://{}", self.etcd_port.address()))
+            .arg(format!("--etcd-servers={}", self.etcd_url))
             .arg(format!("--bind-address={}", address.ip()))
             .arg(format!("--advertise-address={}", address.ip()))
             .arg(format!("--secure-port={}", address.port()))

@@ -19,6 +19,7 @@
 
 mod api;
 mod control_plane;
+mod etcd;
 pub mod http;
 mod kubectl;
 mod kubelet;
@@ -28,14 +29,17 @@ mod nodemuster;
 mod objects;
 mod process;
 pub mod proxy;
+mod scenario;
 mod wait;
 
 pub use api::{Api, path_of};
 pub use control_plane::{ControlPlane, Options};
+pub use etcd::Etcd;
 pub use kubectl::Accounts;
 pub use kubelet::{Fate, Kubelet};
 pub use metrics::{GAP, Metrics, Sample};
 pub use nodemuster::Nodemuster;
 pub use objects::{Object, daemon_set, job, namespace, node, object, pod};
 pub use process::{Output, Port, Process, Scratch, project_root, run, tool, tools_bin};
+pub use scenario::{Scenario, scenario, together};
 pub use wait::{Outcome, consistently, eventually, eventually_within, try_eventually};

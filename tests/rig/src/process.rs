@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::{env, fs, thread};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
@@ -31,9 +31,13 @@ pub fn tools_bin() -> PathBuf {
 
 /// The path of a pinned program.
 pub fn tool(name: &str) -> PathBuf {
+    try_tool(name).or_panic()
+}
+
+pub(crate) fn try_tool(name: &str) -> Result<PathBuf> {
     let path = tools_bin().join(name);
-    assert!(path.exists(), "{} is missing; run scripts/tools", path.display());
-    path
+    ensure!(path.exists(), "{} is missing; run scripts/tools", path.display());
+    Ok(path)
 }
 
 /// A shell that cleans up if this process dies without unwinding, as it does on Ctrl-C.
