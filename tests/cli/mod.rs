@@ -6,5 +6,6 @@ mod cases;
 mod config;
 mod habits;
 mod planning;
+mod released;
 mod saved_files;
 mod support;

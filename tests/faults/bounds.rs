@@ -12,10 +12,6 @@ pub const SLACK: Duration = seconds(20);
 pub const AT_ONCE: Duration = Duration::ZERO;
 /// Until a watch that has gone silent counts as dead.
 pub const SILENCE: Duration = seconds(100);
-/// Until an API server that has lost etcd is noticed.
-pub const STORE_LOST: Duration = seconds(120);
-/// From a restore of etcd to the right verdict.
-pub const STORE_RESTORED: Duration = seconds(40);
 /// The least time between two of an agent's requests that only ask whether its view is current.
 pub const FRESHNESS_CHECK: Duration = seconds(90);
 /// From the end of a short outage to the right verdict.

@@ -70,14 +70,14 @@ async fn a_forbidden_list_of_pods_never_reads_as_no_helpers() {
 
     let config = stage.scratch().write("impatient.yaml", "settle: 1s");
     let arguments = ["cluster", "--config", config.to_str().unwrap()];
-    let overseer = Nodemuster::start(BINARY, &stage.accounts.cluster, &arguments).await;
-    is_blind(&overseer).await;
-    says(&overseer.process.logs(), &["forbidden", "pods"]).unwrap();
+    let cluster = Nodemuster::start(BINARY, &stage.accounts.cluster, &arguments).await;
+    is_blind(&cluster).await;
+    says(&cluster.process.logs(), &["forbidden", "pods"]).unwrap();
 
     stage.api.patch(role, json!({"rules": shipped})).await;
-    reads(&overseer, "nodemuster_synced", &[], 1).await;
-    finding(&overseer, "cleanup", &[INFRA]).await;
-    assert_eq!(overseer.get("/readyz").await.status, 200);
+    reads(&cluster, "nodemuster_synced", &[], 1).await;
+    finding(&cluster, "cleanup", &[INFRA]).await;
+    assert_eq!(cluster.get("/readyz").await.status, 200);
 }
 
 /// Alive, and not pretending to have a view.

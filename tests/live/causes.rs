@@ -33,7 +33,7 @@ async fn a_pod_that_is_refused_or_finds_no_room_is_reported_with_the_quoted_reas
         ])
         .await;
     stage.configure("settle: 1s");
-    let (agent, overseer) = (stage.agent("a").await, stage.overseer().await);
+    let (agent, cluster) = (stage.agent("a").await, stage.cluster().await);
 
     let causes = [
         ("over-quota", "NotCreated", "exceeded quota"),
@@ -43,7 +43,7 @@ async fn a_pod_that_is_refused_or_finds_no_room_is_reported_with_the_quoted_reas
     ];
     for (daemon, reason, quote) in causes {
         agent.gap(&[("daemonset", daemon), ("state", "missing"), ("reason", reason)]).await;
-        finding(&overseer, daemon, &[quote]).await;
+        finding(&cluster, daemon, &[quote]).await;
         // The controller's reason is only in an Event, which agents do not read.
         if reason == "Unschedulable" {
             finding(&agent, daemon, &[quote]).await;

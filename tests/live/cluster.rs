@@ -4,8 +4,6 @@ use nodemuster_rig::*;
 
 use super::stage::*;
 
-const AGENT_READY: &str = "nodemuster_node_agent_ready";
-
 #[tokio::test]
 #[ignore = "needs a control plane; run make test"]
 async fn cluster_speaks_for_a_node_while_its_agent_is_down_and_the_start_time_holds() {
@@ -19,26 +17,26 @@ async fn cluster_speaks_for_a_node_while_its_agent_is_down_and_the_start_time_ho
 
     // It starts later, so its own first sight is no use as a start time.
     tokio::time::sleep(A_WHILE).await;
-    let overseer = stage.overseer().await;
-    reads(&overseer, AGENT_READY, &[("node", "a")], 1).await;
-    overseer.no_gaps().await.unwrap();
+    let cluster = stage.cluster().await;
+    reads(&cluster, AGENT_READY, &[("node", "a")], 1).await;
+    cluster.no_gaps().await.unwrap();
 
     agent.process.terminate().await;
     stage.kubelet.set(AGENTS, "a", Fate::CrashLoop);
-    reads(&overseer, AGENT_READY, &[("node", "a")], 0).await;
-    reads(&overseer, AGENT_READY, &[("node", "b")], 1).await;
-    assert_eq!(overseer.gap(&[]).await, gap);
+    reads(&cluster, AGENT_READY, &[("node", "a")], 0).await;
+    reads(&cluster, AGENT_READY, &[("node", "b")], 1).await;
+    assert_eq!(cluster.gap(&[]).await, gap);
 
     // A gap that opens meanwhile is handed back just the same.
     stage.apply([daemon_set("kube-system/dns")]).await;
-    overseer.gap(&[("daemonset", "dns")]).await;
+    cluster.gap(&[("daemonset", "dns")]).await;
     stage.event("DaemonMissing", "a", &["kube-system/dns"]).await;
     tokio::time::sleep(A_WHILE).await;
-    let gaps = overseer.gaps().await;
+    let gaps = cluster.gaps().await;
 
     let agent = stage.agent("a").await;
     stage.kubelet.set(AGENTS, "a", Fate::Ready);
-    eventually("cluster to fall silent", async || overseer.no_gaps().await).await;
+    eventually("cluster to fall silent", async || cluster.no_gaps().await).await;
     assert_eq!(agent.gaps().await, gaps);
     assert_eq!(
         stage.event("DaemonAtRisk", "a", &[]).await["metadata"]["uid"],
@@ -60,7 +58,7 @@ async fn two_copies_write_one_event_for_a_daemon_set_however_many_nodes_lack_it(
     ])
     .await;
     stage.api.rolled_out(AGENTS, 4).await;
-    let mut copies = [stage.overseer().await, stage.overseer().await];
+    let mut copies = [stage.cluster().await, stage.cluster().await];
 
     stage.event("CoverageGap", "logs", &["on 3 nodes of 4", INFRA, "kubectl"]).await;
     stage.described(&["daemonset", "logs", "-n", "kube-system"], &["Warning", "CoverageGap"]).await;
@@ -109,9 +107,9 @@ async fn a_daemon_that_vanishes_leaves_an_event_and_is_a_gap_only_if_required() 
     let (dns, logs) = (daemon_set("kube-system/dns").critical(), daemon_set("kube-system/logs"));
     let stage =
         Stage::new([node("a").label("pool=web"), node("b"), dns.clone(), logs.clone()]).await;
-    let (overseer, agent) = (stage.overseer().await, stage.agent("b").await);
+    let (cluster, agent) = (stage.cluster().await, stage.agent("b").await);
     for daemon in ["dns", "logs"] {
-        reads(&overseer, "nodemuster_daemonset_nodes_ready", &[("daemonset", daemon)], 2).await;
+        reads(&cluster, "nodemuster_daemonset_nodes_ready", &[("daemonset", daemon)], 2).await;
     }
 
     stage.apply([dns.selecting("pool=web")]).await;
@@ -127,5 +125,5 @@ async fn a_daemon_that_vanishes_leaves_an_event_and_is_a_gap_only_if_required() 
     );
     agent.gap(&[("daemonset", "dns"), ("reason", "SelectorMismatch"), ("required", "true")]).await;
     agent.gap(&[("daemonset", "logs"), ("reason", "DaemonSetAbsent"), ("required", "true")]).await;
-    reads(&overseer, "nodemuster_daemonset_nodes_gap", &[("daemonset", "logs")], 2).await;
+    reads(&cluster, "nodemuster_daemonset_nodes_gap", &[("daemonset", "logs")], 2).await;
 }

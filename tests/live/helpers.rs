@@ -6,14 +6,14 @@ use serde_json::json;
 
 use super::stage::*;
 
-const STRANDED: &str = "nodemuster_helper_unplaceable_start_time_seconds";
 const DEDICATED: &str = "dedicated=shop:NoSchedule";
 
-/// Waits for the only stranded helper, and returns since when it is.
-async fn stranded(overseer: &Nodemuster, namespace: &str, kind: &str, name: &str) -> f64 {
-    let series =
-        eventually("one stranded helper", async || overseer.metrics().await.one(STRANDED, &[]))
-            .await;
+/// Waits for the only unplaceable helper, and returns since when it is.
+async fn unplaceable(cluster: &Nodemuster, namespace: &str, kind: &str, name: &str) -> f64 {
+    let series = eventually("one unplaceable helper", async || {
+        cluster.metrics().await.one(UNPLACEABLE, &[])
+    })
+    .await;
     assert_eq!(
         ["helper_namespace", "kind", "name"].map(|label| series.label(label)),
         [namespace, kind, name]
@@ -21,8 +21,8 @@ async fn stranded(overseer: &Nodemuster, namespace: &str, kind: &str, name: &str
     series.value
 }
 
-async fn clears(stage: &Stage, overseer: &Nodemuster, name: &str) {
-    eventually("the series to go", async || !overseer.metrics().await.has(STRANDED, &[])).await;
+async fn clears(stage: &Stage, cluster: &Nodemuster, name: &str) {
+    eventually("the series to go", async || !cluster.metrics().await.has(UNPLACEABLE, &[])).await;
     eventually("the Event to go", async || {
         stage.events("HelperUnplaceable", name).await.is_empty()
     })
@@ -49,9 +49,9 @@ async fn an_unpack_job_is_one_lasting_problem_until_a_node_becomes_usable() {
     ])
     .await;
     stage.configure("settle: 1s");
-    let overseer = stage.overseer().await;
+    let cluster = stage.cluster().await;
 
-    let began = stranded(&overseer, "olm", "Job", "unpack").await;
+    let began = unplaceable(&cluster, "olm", "Job", "unpack").await;
     stage
         .described(&["job", "unpack", "-n", "olm"], &["Warning", "HelperUnplaceable", DEDICATED])
         .await;
@@ -67,16 +67,16 @@ async fn an_unpack_job_is_one_lasting_problem_until_a_node_becomes_usable() {
     stage.api.delete(&path).await;
     stage.apply([unpack]).await;
     stage.described(&["job", "unpack", "-n", "olm"], &["HelperUnplaceable"]).await;
-    assert_eq!(stranded(&overseer, "olm", "Job", "unpack").await, began);
+    assert_eq!(unplaceable(&cluster, "olm", "Job", "unpack").await, began);
     stage.event("HelperUnplaceable", "unpack", &[]).await;
 
     stage.api.set_taints("worker-1", &[]).await;
-    clears(&stage, &overseer, "unpack").await;
+    clears(&stage, &cluster, "unpack").await;
 }
 
 #[tokio::test]
 #[ignore = "needs a control plane; run make test"]
-async fn a_deployer_pod_that_lacks_its_applications_toleration_is_stranded() {
+async fn a_deployer_pod_that_lacks_its_applications_toleration_is_unplaceable() {
     let template = daemon_set("hello").tolerating(DEDICATED).0["spec"]["template"].take();
     let application = object("v1", "ReplicationController", "shop/hello-6")
         .set("/spec", json!({"replicas": 0, "template": template}));
@@ -93,18 +93,18 @@ async fn a_deployer_pod_that_lacks_its_applications_toleration_is_stranded() {
     let token = stage.token("nodemuster/nodemuster-cluster").await;
     let kubeconfig = stage.kubeconfig_for(&token, proxy.address());
     stage.configure("settle: 5s");
-    let overseer = Nodemuster::cluster(BINARY, &kubeconfig, &stage.config_flag()).await;
+    let cluster = Nodemuster::cluster(BINARY, &kubeconfig, &stage.config_flag()).await;
     proxy.heal();
 
-    stranded(&overseer, "shop", "Pod", "hello-6-deploy").await;
+    unplaceable(&cluster, "shop", "Pod", "hello-6-deploy").await;
     stage
         .described(
             &["pod", "hello-6-deploy", "-n", "shop"],
             &["Warning", "HelperUnplaceable", DEDICATED],
         )
         .await;
-    finding(&overseer, "hello-6-deploy", &[DEDICATED, "template has that toleration"]).await;
+    finding(&cluster, "hello-6-deploy", &[DEDICATED, "template has that toleration"]).await;
 
     stage.apply([node("worker-2")]).await;
-    clears(&stage, &overseer, "hello-6-deploy").await;
+    clears(&stage, &cluster, "hello-6-deploy").await;
 }

@@ -11,3 +11,4 @@ mod quiet;
 mod rig;
 mod stage;
 mod taints;
+mod upgrade;

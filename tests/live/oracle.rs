@@ -6,7 +6,7 @@ use fastrand::Rng;
 use nodemuster_rig::*;
 use serde_json::{Value, json};
 
-use super::stage::{BINARY, text};
+use super::stage::{BINARY, seed, text};
 
 const NODES: usize = 45;
 const DAEMONS: usize = 50;
@@ -145,7 +145,7 @@ async fn placed(api: &Api, namespace: &str) -> Pairs {
 #[tokio::test]
 #[ignore = "needs a control plane; run make test"]
 async fn placement_agrees_with_the_real_controller_on_every_random_pair() {
-    let seed = std::env::var("ORACLE_SEED").map_or(1, |seed| seed.parse().expect("a number"));
+    let seed = seed();
     let mut dice = Dice(Rng::with_seed(seed));
     let cluster =
         ControlPlane::start_with(Options { scheduler: false, ..Options::default() }).await;

@@ -15,7 +15,7 @@ const PROXY: &str = "kube-system/proxy";
 struct Fleet {
     stage: Stage,
     agents: BTreeMap<String, Nodemuster>,
-    overseer: Nodemuster,
+    cluster: Nodemuster,
 }
 
 fn proxy() -> Object {
@@ -25,7 +25,7 @@ fn proxy() -> Object {
 impl Fleet {
     async fn start() -> Self {
         let stage = Stage::new([proxy(), daemon_set("kube-system/logs")]).await;
-        let mut fleet = Self { overseer: stage.overseer().await, agents: BTreeMap::new(), stage };
+        let mut fleet = Self { cluster: stage.cluster().await, agents: BTreeMap::new(), stage };
         for index in 0..NODES {
             fleet.join(node(&format!("node-{index}"))).await;
         }
@@ -72,7 +72,7 @@ impl Fleet {
     /// Fails unless all sources together export just these gaps, and the Nodes have just their Warnings.
     async fn shows(&self, expected: &[[&str; 4]]) -> Result<()> {
         let (mut gaps, mut warnings) = (Vec::new(), Vec::new());
-        for source in self.agents.values().chain([&self.overseer]) {
+        for source in self.agents.values().chain([&self.cluster]) {
             for gap in source.gaps().await {
                 gaps.push(["node", "daemonset", "state"].map(|label| gap.label(label)).join(" "));
             }

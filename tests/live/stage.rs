@@ -16,6 +16,8 @@ pub const INFRA: &str = "node-role.kubernetes.io/infra:NoSchedule";
 pub const STARTING: &str = "node.cilium.io/agent-not-ready:NoSchedule";
 pub const LEAVING: &str = "karpenter.sh/disrupted:NoSchedule";
 pub const AGENTS: &str = "nodemuster/nodemuster-agent";
+pub const AGENT_READY: &str = "nodemuster_node_agent_ready";
+pub const UNPLACEABLE: &str = "nodemuster_helper_unplaceable_start_time_seconds";
 
 /// Longer than any of the product's own delays: jitter, batching, reloading the config.
 pub const A_WHILE: Duration = Duration::from_secs(6);
@@ -80,7 +82,7 @@ impl Stage {
     }
 
     /// A copy of `nodemuster cluster`.
-    pub async fn overseer(&self) -> Nodemuster {
+    pub async fn cluster(&self) -> Nodemuster {
         Nodemuster::cluster(BINARY, &self.accounts.cluster, &self.config_flag()).await
     }
 
@@ -88,6 +90,11 @@ impl Stage {
     pub async fn nodemuster(&self, arguments: &[&str]) -> Output {
         let account = ["--kubeconfig", self.accounts.cluster.to_str().unwrap()];
         self.run(BINARY, &[arguments, &account, &self.config_flag()].concat()).await
+    }
+
+    /// The gaps that `check` finds, as a [`summary`].
+    pub async fn check(&self) -> Vec<String> {
+        summary(&self.nodemuster(&["check", "-o", "json"]).await.json()["findings"])
     }
 
     pub fn config_flag(&self) -> [&str; 2] {
@@ -145,6 +152,11 @@ impl Stage {
         ensure!(now == earlier, "{earlier:#?} have become {now:#?}");
         Ok(())
     }
+}
+
+/// For the random tests. `SEED=7` draws other cases.
+pub fn seed() -> u64 {
+    std::env::var("SEED").map_or(1, |seed| seed.parse().expect("a number"))
 }
 
 #[track_caller]

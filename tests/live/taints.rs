@@ -178,7 +178,7 @@ async fn passing_taints_that_come_and_go_leave_a_lasting_gap_and_its_events_alon
             .await;
     stage.api.rolled_out(AGENTS, 1).await;
 
-    let (agent, _overseer) = (stage.agent("infra-1").await, stage.overseer().await);
+    let (agent, _cluster) = (stage.agent("infra-1").await, stage.cluster().await);
     stage.event("DaemonMissing", "infra-1", &[INFRA]).await;
     stage.event("CoverageGap", "logs", &[INFRA]).await;
     let (gaps, events) = (agent.gaps().await, stage.warnings().await);

@@ -38,8 +38,17 @@ pub fn node(name: &str) -> Object {
 
 /// A DaemonSet whose pods carry the label `app=NAME`.
 pub fn daemon_set(id: &str) -> Object {
+    workload("DaemonSet", id)
+}
+
+/// A Deployment of one pod, labelled in the same way.
+pub fn deployment(id: &str) -> Object {
+    workload("Deployment", id)
+}
+
+fn workload(kind: &str, id: &str) -> Object {
     let labels = json!({"app": id.rsplit('/').next()});
-    object("apps/v1", "DaemonSet", id)
+    object("apps/v1", kind, id)
         .set("/spec/selector/matchLabels", labels.clone())
         .set("/spec/template/metadata/labels", labels)
         .with_container()
