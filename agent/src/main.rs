@@ -5,11 +5,12 @@ mod api;
 mod cli;
 mod command;
 mod config;
-mod convert;
 mod failure;
 mod pace;
 mod sink;
 mod source;
+mod text;
+mod wire;
 
 use std::process::ExitCode;
 

@@ -14,7 +14,6 @@ use tokio::time::Instant;
 use super::serve::{Judge, LOOKUP_BUDGET, Role, serve};
 use crate::{
     cli::{self, Input},
-    convert::wire::ApiKind,
     failure::failure,
     pace::secs,
     sink::{events::Chronicle, http::Published},
@@ -26,6 +25,7 @@ use crate::{
             follow_daemons, mirror,
         },
     },
+    wire,
 };
 
 const CGROUP_POLL: Duration = secs(5);
@@ -67,11 +67,12 @@ impl Role for Agent {
     }
 
     fn follow(&self, api: &Rc<Api>, view: &Rc<View>) {
-        let pods = Resource::new(ApiKind::Pod).cached().with_container_ids(self.cgroups.is_some());
+        let pods =
+            Resource::new(&wire::pod::KIND).cached().with_container_ids(self.cgroups.is_some());
         mirror(
             api,
             view,
-            Resource::new(ApiKind::Node).with_fields(format!("metadata.name={}", self.node)),
+            Resource::new(&wire::node::KIND).with_fields(format!("metadata.name={}", self.node)),
         );
         mirror(api, view, pods.with_fields(format!("spec.nodeName={}", self.node)));
         follow_daemons(api, view, self.relist);

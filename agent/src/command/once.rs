@@ -46,11 +46,14 @@ impl Survey {
     pub async fn take(input: &Input) -> Result<Self> {
         let config = config::load(input.config.as_deref())?;
         let policy = config.policy();
-        let (inventory, mut notes) = match input.files.is_empty() {
-            true => list(input, &policy).await?,
-            false => (files::inventory(&input.files)?, vec![]),
+        let (inventory, mut notes, at) = match input.files.is_empty() {
+            true => list(input, &policy).await.map(|(all, notes)| (all, notes, input.at))?,
+            false => {
+                let dump = files::dump(&input.files, input.at, Default::default())?;
+                (dump.inventory, dump.notes, dump.at)
+            }
         };
-        let now = input.at.unwrap_or_else(Timestamp::now);
+        let now = at.unwrap_or_else(Timestamp::now);
         let mut report = assess(&inventory, &policy, now);
         if inventory.daemons().len() == 0 {
             if inventory.has_daemon_pods()

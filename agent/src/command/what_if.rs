@@ -11,10 +11,10 @@ use nodemuster_core::{
 use super::{Outcome, once::Survey};
 use crate::{
     cli::{Format, Input, WhatIf},
-    convert::Options,
     failure::failure,
     sink::{json::Document, terminal::print},
     source::files::{self, STDIN},
+    wire::descriptor::Options,
 };
 
 pub async fn run(input: &Input, args: WhatIf) -> Result<Outcome> {

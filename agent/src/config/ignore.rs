@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::scalar::{Day, Text, selector, values};
-use crate::source::text::Flaw;
+use crate::text::Flaw;
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -84,7 +84,7 @@ pub struct Checked(pub IgnoreRule, pub(super) Ignore);
 
 impl<'de> Deserialize<'de> for Checked {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        crate::source::checked(deserializer, |written: IgnoreRule| {
+        crate::text::checked(deserializer, |written: IgnoreRule| {
             written.clone().meaning().map(|meant| Self(written, meant))
         })
     }

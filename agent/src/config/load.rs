@@ -9,7 +9,7 @@ use anyhow::{Result, anyhow, bail};
 use nodemuster_core::Policy;
 
 use super::Config;
-use crate::source::text::{self, Flaw};
+use crate::text::{self, Flaw};
 
 /// As much as a ConfigMap holds.
 const MOST_BYTES: u64 = 1 << 20;

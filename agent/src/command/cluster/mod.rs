@@ -14,7 +14,6 @@ use tokio::time::Instant;
 use super::serve::{Judge, LOOKUP_BUDGET, Role, serve};
 use crate::{
     cli::{self, Input},
-    convert::wire::ApiKind,
     sink::{
         events::{Chronicle, Notice},
         http::Published,
@@ -24,6 +23,7 @@ use crate::{
         evidence::{Query, Schedule},
         mirror,
     },
+    wire,
 };
 
 pub async fn run(input: &Input, args: &cli::Cluster) -> Result<()> {
@@ -62,7 +62,9 @@ impl Role for Cluster {
     }
 
     fn follow(&self, api: &Rc<Api>, view: &Rc<View>) {
-        for kind in [ApiKind::Node, ApiKind::Namespace, ApiKind::DaemonSet, ApiKind::Pod] {
+        for kind in
+            [&wire::node::KIND, &wire::namespace::KIND, &wire::daemonset::KIND, &wire::pod::KIND]
+        {
             mirror(api, view, Resource::new(kind));
         }
     }

@@ -105,7 +105,7 @@ async fn open<R: Role>(
     role: &R,
 ) -> Result<(Rc<View>, Option<Live>)> {
     if !input.files.is_empty() {
-        let mut inventory = files::inventory(&input.files)?;
+        let mut inventory = files::dump(&input.files, input.at, Default::default())?.inventory;
         role.narrow(&mut inventory)?;
         return Ok((Rc::new(View::new(inventory)), None));
     }

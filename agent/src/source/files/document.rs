@@ -1,251 +1,157 @@
-//! One YAML document or JSON value: an object, a list of them, or something to skip.
+//! A file's values: objects, lists of them, and things to skip.
 //!
 //! Each object is cut down as soon as it has been read, so a dump is never held whole.
 
-use std::fmt;
+use std::collections::BTreeMap;
 
 use nodemuster_core::Object;
-use serde::{
-    Deserialize, Deserializer,
-    de::{
-        DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor, value::MapDeserializer,
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use super::{
+    json::{PLAIN_TEXT, Piece, Pieces, lines},
+    outline::{Header, Outline},
+};
+use crate::{
+    text::Flaw,
+    wire::{
+        descriptor::{Descriptor, Need, Options},
+        item,
+        meta::ListMetadata,
+        registry,
     },
 };
-use serde_json::Value;
 
-use super::reading::Reading;
-use crate::convert::{
-    self,
-    wire::{ApiKind, Raw},
-};
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Json,
+    Yaml,
+}
 
+/// What all files so far have held.
 #[derive(Default)]
-pub struct Document {
+pub struct Contents {
     pub objects: Vec<Object>,
+    /// Objects of optional kinds that could not be read, each with its place and the cause.
+    pub unreadable: Vec<(&'static Descriptor, String)>,
     /// Objects and lists of any kind.
     pub seen: usize,
-    /// For a list: its kind, and whether more pages follow.
-    pub page: Option<(String, bool)>,
-    /// What is wrong with a whole YAML document. The parser would give such an error no line.
-    pub flaw: Option<String>,
+    /// The file of each kind of list whose last page so far was not the last.
+    pub unfinished: BTreeMap<String, String>,
+}
+
+/// Reads one file into the [`Contents`].
+pub struct Documents<'a> {
+    pub contents: &'a mut Contents,
+    pub file: &'a str,
+    pub format: Format,
+    pub options: Options,
     /// Items without a kind, whose list has yet to give its own.
-    kindless: Vec<Fields>,
+    pub kindless: Vec<(String, u64)>,
 }
 
-/// Fields that came before their object's kind.
-type Fields = Vec<(String, Value)>;
-
-impl<'de> Deserialize<'de> for Document {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut document = Self::default();
-        deserializer.deserialize_any(Entry { document: &mut document, list: None })?;
-        Ok(document)
-    }
-}
-
-/// Reads an object, a list object or an array into the document.
-pub struct Entry<'a> {
-    pub document: &'a mut Document,
-    /// The list that it is an item of.
-    pub list: Option<&'a Header>,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Header {
-    api_version: Option<String>,
-    kind: Option<String>,
-}
-
-impl Header {
-    /// The header of an item of this list that has none of its own.
-    fn of_items(&self) -> Option<Self> {
-        let kind = self.kind.as_deref()?.strip_suffix("List").filter(|kind| !kind.is_empty())?;
-        Some(Self { api_version: self.api_version.clone(), kind: Some(kind.to_owned()) })
-    }
-
-    pub fn may_be_list(&self) -> bool {
-        self.kind.is_none() || self.is_list()
-    }
-
-    fn is_list(&self) -> bool {
-        self.kind.as_ref().is_some_and(|kind| kind.ends_with("List"))
-    }
-
-    fn read_kind(&self) -> Option<ApiKind> {
-        ApiKind::of(self.kind.as_deref()?, self.api_version.as_deref())
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for Entry<'_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Entry<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a Kubernetes object")
-    }
-
-    fn visit_unit<E>(self) -> Result<(), E> {
-        Ok(())
-    }
-
-    fn visit_none<E>(self) -> Result<(), E> {
-        Ok(())
-    }
-
-    /// Not the default, which would repeat the text, and that may be a whole file.
-    fn visit_str<E: Error>(self, _: &str) -> Result<(), E> {
-        self.refuse("expected a Kubernetes object, found plain text; is the file cut off?".into())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        while items.next_element_seed(Entry { document: self.document, list: self.list })?.is_some()
-        {
+impl Pieces for Documents<'_> {
+    fn item(&mut self, piece: Piece, list: &Header) -> Result<(), Flaw> {
+        match descriptor(&Header::peek(piece.text.as_bytes(), list.of_items())) {
+            Some(kind) => self.object(kind, piece),
+            None => self.any(piece, Some(list)),
         }
-        Ok(())
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        let inherited = self.list.and_then(Header::of_items);
-        let mut header = inherited.unwrap_or_default();
-        // The items of a JSON list are read before the list itself.
-        let others = self.list.map_or(0, |_| self.document.kindless.len());
-        let (mut raw, mut early, mut keys) = (Raw::default(), Fields::new(), Vec::<String>::new());
-        while let Some(key) = map.next_key::<String>()? {
-            if keys.contains(&key) {
-                return map
-                    .next_value_seed(Refuse(format!("{key} is given twice; is a `---` missing?")));
-            }
-            match key.as_str() {
-                "apiVersion" => {
-                    header.api_version = non_empty(map.next_value()?).or(header.api_version)
-                }
-                "kind" => header.kind = non_empty(map.next_value()?).or(header.kind),
-                "items" if header.may_be_list() => {
-                    map.next_value_seed(Entry { document: self.document, list: Some(&header) })?;
-                }
-                _ if header.kind.is_none() => early.push((key.clone(), map.next_value()?)),
-                "metadata" if header.is_list() => raw.read(&key, &mut map)?,
-                _ if header.read_kind().is_some() => raw.read(&key, &mut map)?,
-                _ => drop(map.next_value::<IgnoredAny>()?),
-            }
-            keys.extend(
-                ["apiVersion", "kind", "items", "metadata", "spec"]
-                    .contains(&key.as_str())
-                    .then_some(key),
-            );
+    fn value(&mut self, piece: Piece) -> Result<(), Flaw> {
+        self.any(piece, None)?;
+        match self.kindless.first() {
+            Some((_, line)) => Err(Flaw::on_line(*line, NO_KIND)),
+            None => Ok(()),
         }
-        let has = |key: &str| keys.iter().any(|known| known == key);
-        Reading::end_object();
-        let shape = Shape {
-            kindless: self.document.kindless.split_off(others),
-            is_item: self.list.is_some(),
-            has_items: has("items"),
-            has_metadata: has("metadata"),
-        };
-        self.document.finish(&header, raw, early, shape).or_else(|cause| self.refuse(cause))
     }
 }
 
-impl Entry<'_> {
-    fn refuse<E: Error>(self, cause: String) -> Result<(), E> {
-        if Reading::is_json() || self.list.is_some() {
-            return Err(E::custom(cause));
+const NO_KIND: &str = "an item has no kind, and its list names none";
+
+fn descriptor(header: &Header) -> Option<&'static Descriptor> {
+    registry::find(header.kind.as_deref()?, header.api_version.as_deref())
+}
+
+impl Documents<'_> {
+    /// `list` is the list that the piece is an item of.
+    fn any(&mut self, piece: Piece, list: Option<&Header>) -> Result<(), Flaw> {
+        if piece.text.starts_with('{') {
+            return self.mapping(piece, list);
         }
-        self.document.flaw.get_or_insert(cause);
-        Ok(())
+        let values: Option<Vec<&RawValue>> = serde_json::from_str(piece.text).map_err(|error| {
+            if error.is_data() { piece.flaw(PLAIN_TEXT) } else { piece.place(error) }
+        })?;
+        let mut values = values.into_iter().flatten().filter(|value| value.get() != "null");
+        values.try_for_each(|value| {
+            self.any(piece.narrow(value.get()), Some(list.unwrap_or(&Header::default())))
+        })
     }
-}
 
-fn non_empty(text: Option<String>) -> Option<String> {
-    text.filter(|text| !text.is_empty())
-}
-
-/// Fails where the next value stands, which gives the error that line.
-struct Refuse(String);
-
-impl<'de> DeserializeSeed<'de> for Refuse {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, _: D) -> Result<(), D::Error> {
-        Err(D::Error::custom(self.0))
-    }
-}
-
-/// What there is to go by where a kind is missing.
-struct Shape {
-    /// Its own items that have none.
-    kindless: Vec<Fields>,
-    is_item: bool,
-    has_items: bool,
-    has_metadata: bool,
-}
-
-impl Document {
-    /// Takes in a mapping that has been read to its end.
-    fn finish(
-        &mut self,
-        header: &Header,
-        raw: Raw,
-        early: Fields,
-        shape: Shape,
-    ) -> Result<(), String> {
-        match &header.kind {
-            Some(kind) if header.is_list() => {
-                let early = early.into_iter().filter(|(key, _)| key == "metadata").collect();
-                let more =
-                    complete(raw, early)?.metadata.more.is_some_and(|token| !token.is_empty());
-                self.page = Some((kind.clone(), more));
-                self.seen += 1;
+    fn mapping(&mut self, piece: Piece, list: Option<&Header>) -> Result<(), Flaw> {
+        let mut outline = Outline::read(piece.text).map_err(|error| piece.place(error))?;
+        outline.header = outline.header.or(list.and_then(Header::of_items));
+        if let Some(kind) = descriptor(&outline.header) {
+            return self.object(kind, piece);
+        }
+        match &outline.header.kind {
+            _ if outline.header.may_be_list() && outline.items.is_some() => {
+                return self.list(piece, &outline, list.is_none());
             }
-            Some(_) => return self.add(header, raw, early),
-            // kubectl writes a list's kind after its items. JSON shows by itself where it is cut.
-            None if shape.has_items && header.api_version.is_some() && !Reading::is_json() => {
-                let end = Reading::lines();
-                return Err(format!(
-                    "the file is cut off: this list ends by line {end} with no kind"
-                ));
-            }
-            None if shape.has_items => {}
-            None if shape.is_item => {
-                self.kindless.push(early);
-                return Ok(());
-            }
-            None if header.api_version.is_some() || shape.has_metadata => {
-                return Err("an object has no kind; is the file cut off?".into());
+            Some(_) => self.contents.seen += 1,
+            None if list.is_some() => self.kindless.push((piece.text.to_owned(), piece.line)),
+            None if outline.header.api_version.is_some() || outline.metadata.is_some() => {
+                return Err(piece.flaw("an object has no kind; is the file cut off?"));
             }
             // Not Kubernetes' at all, such as the lines that Helm prints when it pulls a chart.
-            None => return Ok(()),
-        }
-        for fields in shape.kindless {
-            let item = header.of_items().ok_or("an item has no kind, and its list names none")?;
-            self.add(&item, Raw::default(), fields)?;
+            None => {}
         }
         Ok(())
     }
 
-    fn add(&mut self, header: &Header, raw: Raw, early: Fields) -> Result<(), String> {
-        self.seen += 1;
-        if let Some(kind) = header.read_kind() {
-            let options = Reading::options();
-            self.objects.extend(convert::object(kind, complete(raw, early)?, options)?);
+    fn list(&mut self, piece: Piece, outline: &Outline, is_top: bool) -> Result<(), Flaw> {
+        let Outline { header, metadata, items } = outline;
+        items.map_or(Ok(()), |items| self.any(piece.narrow(items.get()), Some(header)))?;
+        match &header.kind {
+            Some(kind) => {
+                let metadata = metadata.map_or("null", RawValue::get);
+                let metadata: Option<ListMetadata> =
+                    serde_json::from_str(metadata).map_err(|error| piece.place(error))?;
+                match metadata.and_then(|list| list.more).filter(|token| !token.is_empty()) {
+                    Some(_) => self.contents.unfinished.insert(kind.clone(), self.file.to_owned()),
+                    None => self.contents.unfinished.remove(kind),
+                };
+                self.contents.seen += 1;
+            }
+            // kubectl writes a list's kind after its items. JSON shows by itself where it is cut.
+            None if header.api_version.is_some() && self.format == Format::Yaml => {
+                let end = piece.line + lines(piece.text.as_bytes());
+                return Err(Flaw::on_line(end, "the file is cut off: this list ends with no kind"));
+            }
+            None => {}
+        }
+        if is_top && header.of_items().is_some() {
+            for (text, line) in std::mem::take(&mut self.kindless) {
+                self.item(Piece { text: &text, line }, header)?;
+            }
         }
         Ok(())
     }
-}
 
-/// Reads the fields that had to wait for their object's kind.
-fn complete(mut raw: Raw, early: Fields) -> Result<Raw, String> {
-    let mut map = MapDeserializer::<_, serde_json::Error>::new(early.into_iter());
-    while let Some(key) = map.next_key::<String>().map_err(|error| error.to_string())? {
-        raw.read(&key, &mut map).map_err(|error| format!("in {key}: {error}"))?;
+    fn object(&mut self, kind: &'static Descriptor, piece: Piece) -> Result<(), Flaw> {
+        self.contents.seen += 1;
+        let parsed = item::read_written(kind, piece.text, self.options);
+        let object = parsed
+            .map_err(|flaw| flaw.starting_at(piece.line))
+            .and_then(|parsed| parsed.object.map_err(|cause| piece.flaw(cause)));
+        match (object, kind.need) {
+            (Ok(object), _) => self.contents.objects.extend(object),
+            (Err(flaw), Need::Required) => return Err(flaw),
+            (Err(flaw), Need::Optional) => {
+                serde_json::from_str::<IgnoredAny>(piece.text).map_err(|e| piece.place(e))?;
+                self.contents.unreadable.push((kind, flaw.in_file(self.file)));
+            }
+        }
+        Ok(())
     }
-    Ok(raw)
 }

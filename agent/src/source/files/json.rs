@@ -1,81 +1,118 @@
 //! A stream of JSON, cut into objects that are parsed one at a time.
 //!
 //! serde_json parses a slice several times faster than a reader, and a list can be too large to
-//! hold. So this finds where each item of a list ends, parses it, and leaves `null` in its place.
+//! hold. So this finds where each item of a list ends, hands it over, and leaves `null` in its place.
 
 use std::io::Read;
 
-use serde::de::DeserializeSeed;
+use super::{limits, outline::Header};
+use crate::text::Flaw;
 
-use super::{
-    document::{Document, Entry, Header},
-    limits,
-};
-use crate::source::text::Flaw;
+/// Some of a file's JSON.
+#[derive(Clone, Copy)]
+pub struct Piece<'a> {
+    pub text: &'a str,
+    /// The line of the file on which it starts.
+    pub line: u64,
+}
 
-/// Hands each top-level value of `reader` to `take`.
-pub fn read(mut reader: impl Read, mut take: impl FnMut(Document)) -> Result<(), Flaw> {
-    let (mut splitter, mut chunk) = (Splitter::default(), vec![0; 64 << 10]);
-    loop {
-        let length = reader.read(&mut chunk)?;
-        if length == 0 {
-            return if splitter.text.trim_ascii().is_empty() { Ok(()) } else { splitter.parse() };
-        }
-        splitter.feed(&chunk[..length], &mut take)?;
-        if let Err(cause) = limits::check_object(splitter.text.len()) {
-            return Err(splitter.first_flaw(cause));
-        }
+impl<'a> Piece<'a> {
+    /// The piece for `part`, which is a slice of this one's text.
+    pub fn narrow(self, part: &'a str) -> Self {
+        let before = part.as_ptr().addr() - self.text.as_ptr().addr();
+        Self { text: part, line: self.line + lines(&self.text.as_bytes()[..before]) }
+    }
+
+    /// A flaw of the piece as a whole.
+    pub fn flaw(self, cause: impl Into<String>) -> Flaw {
+        Flaw::on_line(self.line, cause)
+    }
+
+    /// Moves a parser's error to its place in the file.
+    pub fn place(self, error: serde_json::Error) -> Flaw {
+        Flaw::from(error).starting_at(self.line)
     }
 }
 
-#[derive(Default)]
-struct Splitter {
-    /// The top-level value so far, without the items that have been parsed.
+/// Takes what a [`Splitter`] cuts out.
+pub trait Pieces {
+    /// An object in a top-level array, or in the `items` of a list that has said `list` so far.
+    fn item(&mut self, piece: Piece, list: &Header) -> Result<(), Flaw>;
+
+    /// A top-level value, after its items.
+    fn value(&mut self, piece: Piece) -> Result<(), Flaw>;
+}
+
+pub struct Splitter<'a> {
+    pieces: &'a mut dyn Pieces,
+    /// The top-level value so far, without the items that have been handed over.
     text: Vec<u8>,
-    /// The lines that are no longer in `text`.
-    lines_gone: u64,
+    /// An offset in `text`, and the line of the file that it is on.
+    counted: (usize, u64),
     depth: usize,
-    in_string: bool,
-    escaped: bool,
+    lexeme: Lexeme,
     /// While in a list's items: their depth, and what the list has said of itself.
     list: Option<(usize, Header)>,
     /// Where in `text` the open item starts.
     item: Option<usize>,
-    document: Document,
 }
 
-impl Splitter {
-    fn feed(&mut self, mut chunk: &[u8], take: &mut impl FnMut(Document)) -> Result<(), Flaw> {
+#[derive(Clone, Copy)]
+enum Lexeme {
+    Structure,
+    String,
+    Escape,
+}
+
+impl<'a> Splitter<'a> {
+    pub fn new(pieces: &'a mut dyn Pieces) -> Self {
+        let lexeme = Lexeme::Structure;
+        Self { pieces, text: vec![], counted: (0, 1), depth: 0, lexeme, list: None, item: None }
+    }
+
+    pub fn read(&mut self, reader: &mut dyn Read) -> Result<(), Flaw> {
+        let mut chunk = vec![0; 64 << 10];
+        loop {
+            match reader.read(&mut chunk)? {
+                0 if self.text.trim_ascii().is_empty() => return Ok(()),
+                0 => return Err(self.first_flaw(None)),
+                length => self.feed(&chunk[..length])?,
+            }
+        }
+    }
+
+    pub fn feed(&mut self, mut chunk: &[u8]) -> Result<(), Flaw> {
         while let Some(at) = self.next_bracket(chunk) {
             let (through, rest) = chunk.split_at(at + 1);
             self.text.extend_from_slice(through);
             chunk = rest;
             match through[at] {
                 bracket @ (b'{' | b'[') => self.open(bracket)?,
-                _ => self.close(take)?,
+                _ => self.close()?,
             }
         }
         self.text.extend_from_slice(chunk);
-        Ok(())
+        limits::check_object(self.text.len()).map_err(|cause| self.first_flaw(Some(cause)))
     }
 
     /// The first bracket in `chunk` that is outside any string.
     fn next_bracket(&mut self, chunk: &[u8]) -> Option<usize> {
         let mut at = 0;
         while at < chunk.len() {
-            if self.escaped {
-                self.escaped = false;
-            } else if self.in_string {
-                at += memchr::memchr2(b'"', b'\\', &chunk[at..])?;
-                self.escaped = chunk[at] == b'\\';
-                self.in_string = self.escaped;
-            } else {
-                at += chunk[at..].iter().position(|&byte| IS_MARK[usize::from(byte)])?;
-                if chunk[at] != b'"' {
-                    return Some(at);
+            self.lexeme = match self.lexeme {
+                Lexeme::Escape => Lexeme::String,
+                Lexeme::String => {
+                    at += memchr::memchr2(b'"', b'\\', &chunk[at..])?;
+                    if chunk[at] == b'\\' { Lexeme::Escape } else { Lexeme::Structure }
                 }
-                self.in_string = true;
-            }
+                Lexeme::Structure => {
+                    at += chunk[at..].iter().position(|&byte| IS_MARK[usize::from(byte)])?;
+                    if chunk[at] != b'"' {
+                        return Some(at);
+                    }
+                    Lexeme::String
+                }
+            };
             at += 1;
         }
         None
@@ -83,7 +120,7 @@ impl Splitter {
 
     fn open(&mut self, bracket: u8) -> Result<(), Flaw> {
         self.depth += 1;
-        limits::check_nesting(self.depth).map_err(|cause| self.first_flaw(cause))?;
+        limits::check_nesting(self.depth).map_err(|cause| self.first_flaw(Some(cause)))?;
         match (&self.list, bracket, self.depth) {
             (Some((depth, _)), b'{', own) if *depth == own => self.item = Some(self.text.len() - 1),
             (None, b'[', 1) => self.list = Some((2, Header::default())),
@@ -97,56 +134,70 @@ impl Splitter {
     fn list_header(&self) -> Option<Header> {
         let before = self.text.strip_suffix(b"[")?.trim_ascii_end().strip_suffix(b":")?;
         before.trim_ascii_end().strip_suffix(b"\"items\"")?;
-        let header: Header = serde_json::from_slice(&[&self.text[..], b"]}"].concat()).ok()?;
-        header.may_be_list().then_some(header)
+        Some(Header::peek(&self.text, None)).filter(Header::may_be_list)
     }
 
-    fn close(&mut self, take: &mut impl FnMut(Document)) -> Result<(), Flaw> {
-        match self.list {
-            Some((depth, _)) if depth == self.depth && self.item.is_some() => {
-                self.parse()?;
+    fn close(&mut self) -> Result<(), Flaw> {
+        match (&self.list, self.item) {
+            (Some((depth, _)), Some(start)) if *depth == self.depth => {
+                self.hand_over(start)?;
                 self.text.extend_from_slice(b"null");
             }
-            Some((depth, _)) if depth > self.depth => self.list = None,
+            (Some((depth, _)), _) if *depth > self.depth => self.list = None,
             _ => {}
         }
         self.depth = self.depth.saturating_sub(1);
         if self.depth == 0 {
-            self.parse()?;
-            take(std::mem::take(&mut self.document));
+            self.hand_over(self.text.len() - self.text.trim_ascii_start().len())?;
+            self.text.clear();
+            self.counted.0 = 0;
         }
         Ok(())
     }
 
-    /// Parses the open item, or else the whole value, and drops its text.
-    fn parse(&mut self) -> Result<(), Flaw> {
-        let list = self.list.as_ref().filter(|_| self.item.is_some()).map(|(_, header)| header);
-        let start = self.item.take().unwrap_or(0);
-        let mut parser = serde_json::Deserializer::from_slice(&self.text[start..]);
-        let parsed = Entry { document: &mut self.document, list }.deserialize(&mut parser);
-        parsed.and_then(|()| parser.end()).map_err(|error| self.place(error.into(), start))?;
-        self.lines_gone += lines(&self.text[start..]);
+    /// Hands over the text from `start` on, and drops it.
+    fn hand_over(&mut self, start: usize) -> Result<(), Flaw> {
+        let line = self.line_at(start);
+        let text = str::from_utf8(&self.text[start..]);
+        let piece =
+            Piece { text: text.map_err(|_| Flaw::on_line(line, "this is not text"))?, line };
+        match (&self.list, self.item.take()) {
+            (Some((_, list)), Some(_)) => self.pieces.item(piece, list)?,
+            _ => self.pieces.value(piece)?,
+        }
+        self.counted = (start, line + lines(&self.text[start..]));
         self.text.truncate(start);
         Ok(())
     }
 
-    /// Moves a flaw in the text from `start` on to its place in the file.
-    fn place(&self, mut flaw: Flaw, start: usize) -> Flaw {
-        if let Some((line, _)) = &mut flaw.place {
-            *line += self.lines_gone + lines(&self.text[..start]);
+    /// For an offset before the last item, this counts back as if no item had been there. That
+    /// is exact for what follows the items.
+    fn line_at(&self, offset: usize) -> u64 {
+        match self.counted {
+            (from, line) if from <= offset => line + lines(&self.text[from..offset]),
+            (from, line) => line - lines(&self.text[offset..from]),
         }
-        flaw
     }
 
-    /// A stray quote looks like a breach of a limit, so an earlier flaw goes first.
-    fn first_flaw(&self, breach: String) -> Flaw {
+    /// What is wrong with the unfinished text. A stray quote looks like the breach of a limit, so
+    /// a flaw in the syntax goes first.
+    fn first_flaw(&self, breach: Option<String>) -> Flaw {
         let start = self.item.unwrap_or(0);
-        match serde_json::from_slice::<serde::de::IgnoredAny>(&self.text[start..]) {
-            Err(error) if !error.is_eof() => self.place(error.into(), start),
-            _ => self.place(Flaw { place: Some((1, 1)), cause: breach }, self.text.len()),
+        let parsed = serde_json::from_slice::<serde::de::IgnoredAny>(&self.text[start..]);
+        match (parsed, breach) {
+            (Err(error), breach) if !error.is_eof() || breach.is_none() => {
+                Flaw::from(error).starting_at(self.line_at(start))
+            }
+            (_, breach) => Flaw::on_line(
+                self.line_at(self.text.len()),
+                breach.as_deref().unwrap_or(PLAIN_TEXT),
+            ),
         }
     }
 }
+
+/// The text itself is not repeated: it may be a whole file, or a secret.
+pub const PLAIN_TEXT: &str = "expected a Kubernetes object, found plain text; is the file cut off?";
 
 /// Quotes and brackets. Most other bytes outside strings are indentation.
 const IS_MARK: [bool; 256] = {
@@ -163,38 +214,45 @@ pub fn lines(text: &[u8]) -> u64 {
 }
 
 #[cfg(test)]
-mod tests {
+pub mod tests {
     use proptest::{
         prelude::*,
         test_runner::{Config, RngSeed},
     };
-    use serde_json::json;
+    use serde_json::{Value, json};
 
-    use super::{super::reading::Reading, *};
+    use super::*;
 
-    /// The names of the nodes in `text`, when it arrives `step` bytes at a time.
-    fn nodes(text: &str, step: usize) -> Result<Vec<String>, Flaw> {
-        Reading::begin(Default::default(), true);
-        let pieces = text.as_bytes().chunks(step);
-        let reader = pieces.rfold(Box::new(std::io::empty()) as Box<dyn Read>, |rest, piece| {
-            Box::new(piece.chain(rest))
-        });
-        let mut objects = vec![];
-        read(reader, |document| objects.extend(document.objects))?;
-        let name = |object| match object {
-            nodemuster_core::Object::Node(node) => node.name.clone(),
-            other => panic!("{other:?}"),
-        };
-        Ok(objects.into_iter().map(name).collect())
+    /// Each piece, parsed, with its line.
+    impl Pieces for Vec<(u64, Value)> {
+        fn item(&mut self, piece: Piece, _: &Header) -> Result<(), Flaw> {
+            self.value(piece)
+        }
+
+        fn value(&mut self, piece: Piece) -> Result<(), Flaw> {
+            let value = serde_json::from_str(piece.text).map_err(|error| piece.place(error))?;
+            self.push((piece.line, value));
+            Ok(())
+        }
+    }
+
+    /// The pieces of `text`, when it arrives `step` bytes at a time.
+    fn split(text: &str, step: usize) -> Result<Vec<(u64, Value)>, Flaw> {
+        let mut pieces = vec![];
+        let mut splitter = Splitter::new(&mut pieces);
+        text.as_bytes().chunks(step).try_for_each(|chunk| splitter.feed(chunk))?;
+        splitter.read(&mut std::io::empty()).map(|()| pieces)
     }
 
     #[test]
     fn a_flaw_keeps_its_line_after_items_have_been_dropped() {
         let node = "{\"kind\": \"Node\",\n\"metadata\": {\"name\": \"n\"}}";
-        let text = format!(
-            "{node}\n{{\"items\": [\n{node},\n{node},\n{{\"kind\": \"Node\",\n\"spec\": 1}}]}}"
-        );
-        assert_eq!(nodes(&text, 1000).unwrap_err().place.map(|(line, _)| line), Some(9));
+        for (end, line) in
+            [("{\"kind\": \"Node\",\n\"spec\": x}]}", 9), ("{}],\n\n\"kind\": x}", 10)]
+        {
+            let text = format!("{node}\n{{\"items\": [\n{node},\n{node},\n{end}");
+            assert_eq!(split(&text, 1000).unwrap_err().place.map(|(line, _)| line), Some(line));
+        }
     }
 
     proptest! {
@@ -202,18 +260,21 @@ mod tests {
 
         #[test]
         fn brackets_in_strings_and_the_size_of_reads_change_nothing(
-            names in prop::collection::vec(r#"[a{}\[\]"\\:,]{1,6}"#, 0..4),
-            step in 3..40_usize,
+            names in prop::collection::vec(r#"[aé{}\[\]"\\:,]{1,6}"#, 0..4),
+            step in 1..40_usize,
         ) {
-            let items: Vec<_> = names.iter().map(|name| json!({"kind": "Node", "metadata": {"name": name}, "items": [{}]})).collect();
+            let items: Vec<_> = names.iter().map(|name| json!({"name": name, "items": [{}]})).collect();
             let text = format!("{} {}", json!({"items": items, "kind": "List"}), json!(items));
-            prop_assert_eq!(nodes(&text, step).unwrap(), [names.clone(), names].concat());
+            let gaps = json!(vec![Value::Null; items.len()]);
+            let expected = [&items[..], &[json!({"items": gaps, "kind": "List"})], &items, &[gaps]].concat();
+            let found: Vec<_> = split(&text, step).unwrap().into_iter().map(|(_, value)| value).collect();
+            prop_assert_eq!(found, expected);
         }
 
         #[test]
-        fn only_valid_json_is_accepted(text in r#"([{}\[\],:"\\ ]|"items":|\{\}){0,10}"#) {
-            let is_valid = serde_json::Deserializer::from_str(&text).into_iter::<serde_json::Value>().all(|value| value.is_ok());
-            prop_assert!(is_valid || nodes(&text, 5).is_err());
+        fn only_valid_json_is_accepted(text in r#"([{}\[\],:"\\ \n]|"items":|\{\}){0,10}"#) {
+            let is_valid = serde_json::Deserializer::from_str(&text).into_iter::<Value>().all(|value| value.is_ok());
+            prop_assert!(is_valid || split(&text, 5).is_err());
         }
     }
 }

@@ -2,14 +2,12 @@
 
 use std::io::{self, Read};
 
-use super::reading::Reading;
-
 const FILE_BYTES: u64 = 32 << 30;
 /// The API server itself stores at most 1.5 MiB.
-const OBJECT_BYTES: usize = 16 << 20;
+pub const OBJECT_BYTES: usize = 16 << 20;
 const NESTING: usize = 128;
-/// In one YAML document.
-pub const ALIASED_NODES: usize = 1_000_000;
+/// What the anchors of one YAML document may hold, and what its aliases may expand to.
+const ALIASED_BYTES: usize = 64 << 20;
 
 pub fn check_size(bytes: u64) -> io::Result<()> {
     match bytes > FILE_BYTES {
@@ -35,21 +33,19 @@ pub fn check_nesting(depth: usize) -> Result<(), String> {
     }
 }
 
-/// The YAML parser's own bounds on nesting and aliases. Size is left to [`Guard`].
-pub fn yaml_budget() -> serde_saphyr::Budget {
-    let mut budget = serde_saphyr::Budget::default();
-    budget.max_depth = NESTING;
-    budget.max_reader_input_bytes = None;
-    budget.max_events = usize::MAX;
-    budget.max_nodes = usize::MAX;
-    budget.max_documents = usize::MAX;
-    budget.max_total_scalar_bytes = usize::MAX;
-    budget.max_total_comment_bytes = usize::MAX;
-    budget.enforce_alias_anchor_ratio = false;
-    budget
+/// `object` is the size of the object that the alias is in, and `document` that of all aliases so far.
+pub fn check_aliases(object: usize, document: usize) -> Result<(), String> {
+    match object > OBJECT_BYTES || document > ALIASED_BYTES {
+        true => Err(format!(
+            "YAML aliases expand beyond the limit of {} MiB in an object or {} MiB in a document",
+            OBJECT_BYTES >> 20,
+            ALIASED_BYTES >> 20
+        )),
+        false => Ok(()),
+    }
 }
 
-/// Ends a stream that outgrows the limits. JSON's objects are measured where they are split.
+/// Ends a stream that outgrows the limit on a file.
 pub struct Guard<R> {
     reader: R,
     bytes: u64,
@@ -65,10 +61,6 @@ impl<R: Read> Read for Guard<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.reader.read(buffer)?;
         self.bytes += length as u64;
-        check_size(self.bytes)?;
-        if !Reading::is_json() {
-            check_object(Reading::advance(&buffer[..length])).map_err(Reading::refuse)?;
-        }
-        Ok(length)
+        check_size(self.bytes).map(|()| length)
     }
 }

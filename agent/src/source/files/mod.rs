@@ -3,31 +3,43 @@
 mod document;
 mod json;
 mod limits;
-mod reading;
+mod outline;
+mod yaml;
 
 use std::{
-    collections::BTreeMap,
     fs::File,
     io::{self, Cursor, Read},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Result, anyhow, bail};
-use document::Document;
-use nodemuster_core::{Inventory, Object, PodsRead};
-use reading::Reading;
-use serde_saphyr::{DuplicateKeyPolicy, Spanned};
+use document::{Contents, Documents, Format};
+use jiff::Timestamp;
+use nodemuster_core::{Inventory, Note, NoteKind, Object, PodsRead, words::count};
 
-use super::text::{self, Flaw};
-use crate::{convert::Options, failure::failure};
+use crate::{failure::failure, text, wire::descriptor::Options};
 
 pub const STDIN: &str = "-";
 const HOW_TO_DUMP: &str =
     "make a dump with `kubectl get nodes,namespaces,daemonsets,pods -A -o json`";
 
-/// The cluster that `paths` describe.
-pub fn inventory(paths: &[PathBuf]) -> Result<Inventory> {
-    let mut objects = objects(paths, Options::default())?;
+/// A cluster, as files describe it.
+pub struct Dump {
+    pub inventory: Inventory,
+    pub notes: Vec<Note>,
+    /// The time to judge it at: the one that was given, else its own, if it has one.
+    pub at: Option<Timestamp>,
+}
+
+/// The cluster that `paths` describe. `at` is the time that the user gave for it.
+pub fn dump(paths: &[PathBuf], at: Option<Timestamp>, options: Options) -> Result<Dump> {
+    let Contents { mut objects, unreadable, .. } = read(paths, options)?;
+    let notes = unreadable.first().map(|(_, first)| {
+        let skipped = count(unreadable.len(), "object");
+        let message =
+            format!("skipped {skipped} that no verdict needs and that cannot be read: {first}");
+        Note { kind: NoteKind::Input, message }
+    });
     // What is said about a DaemonSet needs the DaemonSet first.
     let about_daemons: Vec<_> = objects
         .extract_if(.., |object| matches!(object, Object::Revision(_) | Object::Refusal(_)))
@@ -38,14 +50,23 @@ pub fn inventory(paths: &[PathBuf]) -> Result<Inventory> {
     if inventory.nodes().len() == 0 {
         return Err(failure("the input holds no Node, so nothing can be judged", HOW_TO_DUMP));
     }
-    Ok(inventory)
+    Ok(Dump { inventory, notes: notes.into_iter().collect(), at })
 }
 
-/// The objects in `paths`, in order. Each path must hold some Kubernetes object, read or skipped.
+/// The objects in `paths`, in order.
 pub fn objects(paths: &[PathBuf], options: Options) -> Result<Vec<Object>> {
+    let contents = read(paths, options)?;
+    match contents.unreadable.into_iter().next() {
+        Some((_, flaw)) => bail!(flaw),
+        None => Ok(contents.objects),
+    }
+}
+
+/// Each path must hold some Kubernetes object, read or skipped.
+fn read(paths: &[PathBuf], options: Options) -> Result<Contents> {
     let mut loader = Loader { options, ..Loader::default() };
     for path in paths {
-        let seen = loader.seen;
+        let seen = loader.contents.seen;
         let name = if path == Path::new(STDIN) {
             "standard input".into()
         } else {
@@ -58,17 +79,17 @@ pub fn objects(paths: &[PathBuf], options: Options) -> Result<Vec<Object>> {
         } else {
             loader.load(&name, open(path), false)?;
         }
-        if loader.seen == seen {
+        if loader.contents.seen == seen {
             return Err(failure(
                 format!("{name} holds no Kubernetes object"),
                 "check that the command which made it succeeded",
             ));
         }
     }
-    if let Some((kind, file)) = loader.unfinished.first_key_value() {
+    if let Some((kind, file)) = loader.contents.unfinished.first_key_value() {
         bail!("{file}: the {kind} is cut off: metadata.continue says that more pages follow");
     }
-    Ok(loader.objects)
+    Ok(loader.contents)
 }
 
 fn open(path: &Path) -> io::Result<File> {
@@ -79,11 +100,7 @@ fn open(path: &Path) -> io::Result<File> {
 #[derive(Default)]
 struct Loader {
     options: Options,
-    objects: Vec<Object>,
-    /// Objects and lists of any kind.
-    seen: usize,
-    /// The file of each kind of list whose last page so far was not the last.
-    unfinished: BTreeMap<String, String>,
+    contents: Contents,
 }
 
 impl Loader {
@@ -121,53 +138,17 @@ impl Loader {
                 HOW_TO_DUMP,
             ));
         }
-        let is_json = is_json(&start);
-        Reading::begin(self.options, is_json);
+        let format = if is_json(&start) { Format::Json } else { Format::Yaml };
+        let (contents, options) = (&mut self.contents, self.options);
+        let mut documents = Documents { contents, file: name, format, options, kindless: vec![] };
+        let mut splitter = json::Splitter::new(&mut documents);
         let mut reader = limits::Guard::new(Cursor::new(head).chain(rest));
-        let result = if is_json {
-            json::read(reader, |document| self.take(name, document))
-        } else {
-            let mut documents = serde_saphyr::read_with_options(&mut reader, yaml_options());
-            documents.try_for_each(|read| sound(read).map(|document| self.take(name, document)))
+        let result = match format {
+            Format::Json => splitter.read(&mut reader),
+            Format::Yaml => yaml::read(&mut reader, &mut splitter),
         };
-        result.map_err(|flaw| anyhow!(Reading::take_breach().unwrap_or(flaw).in_file(name)))
+        result.map_err(|flaw| anyhow!(flaw.in_file(name)))
     }
-
-    fn take(&mut self, name: &str, mut document: Document) {
-        self.seen += document.seen;
-        if self.objects.is_empty() {
-            // Spares a copy of what may be the whole cluster.
-            std::mem::swap(&mut self.objects, &mut document.objects);
-        }
-        self.objects.append(&mut document.objects);
-        match document.page {
-            Some((kind, true)) => drop(self.unfinished.insert(kind, name.to_owned())),
-            Some((kind, false)) => drop(self.unfinished.remove(&kind)),
-            None => {}
-        }
-    }
-}
-
-fn sound(read: Result<Spanned<Document>, serde_saphyr::Error>) -> Result<Document, Flaw> {
-    let Spanned { value: mut document, referenced: start, .. } = read?;
-    let flaw = document
-        .flaw
-        .take()
-        .map(|cause| Flaw { place: Some((start.line(), start.column())), cause });
-    flaw.map_or(Ok(document), Err)
-}
-
-fn yaml_options() -> serde_saphyr::Options {
-    let mut options = serde_saphyr::Options::default();
-    options.budget = Some(limits::yaml_budget());
-    options.alias_limits.max_total_replayed_events = limits::ALIASED_NODES;
-    // Charts often write a label twice, and kubectl lets them.
-    options.duplicate_keys = DuplicateKeyPolicy::LastWins;
-    options.non_finite_float_policy = serde_saphyr::NonFiniteFloatPolicy::AsString;
-    options.emit_comments = false;
-    // A snippet could show a secret from a pod's environment.
-    options.with_snippet = false;
-    options
 }
 
 /// YAML could read JSON too, but more slowly, and not as a stream of several values.

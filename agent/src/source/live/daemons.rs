@@ -24,8 +24,8 @@ use super::{
     view::View,
 };
 use crate::{
-    convert::wire::ApiKind,
     pace::{Retry, between, secs},
+    wire,
 };
 
 const PART: &str = "daemonsets";
@@ -53,7 +53,7 @@ pub fn follow_daemons(api: &Rc<Api>, view: &Rc<View>, relist: Duration) {
         raised: Notify::new(),
     });
     let revisions =
-        Resource::new(ApiKind::ControllerRevision).metadata_only().with_labels(REVISION_LABEL);
+        Resource::new(&wire::revision::KIND).metadata_only().with_labels(REVISION_LABEL);
     follow(api, view, revisions, cues.clone());
     tokio::task::spawn_local(fetch_on_cue(api.clone(), cues, relist));
 }
@@ -133,7 +133,7 @@ async fn fetch_on_cue(api: Rc<Api>, cues: Rc<Cues>, relist: Duration) {
 type Fetched<T = ()> = Result<T, (&'static str, ApiError)>;
 
 fn daemon_sets() -> Resource {
-    Resource::new(ApiKind::DaemonSet).cached()
+    Resource::new(&wire::daemonset::KIND).cached()
 }
 
 async fn list(api: &Api, view: &View, doubted: &BTreeSet<Name>) -> Fetched {
@@ -167,18 +167,18 @@ async fn get_one(api: &Api, view: &View, name: &Name) -> Result<Option<Item>, Ap
         }
         _ => {}
     }
-    Resource::new(ApiKind::DaemonSet).within(name.namespace()).get(api, name.name()).await
+    Resource::new(&wire::daemonset::KIND).within(name.namespace()).get(api, name.name()).await
 }
 
 /// Fetches the namespaces too, then changes the view in one step.
 async fn store(api: &Api, view: &View, found: Vec<Item>, gone: BTreeSet<Name>) -> Fetched {
     let mut namespaces = vec![];
     for name in found.iter().map(|item| item.name.namespace()).collect::<BTreeSet<_>>() {
-        let namespace = Resource::new(ApiKind::Namespace).cached().get(api, name).await;
+        let namespace = Resource::new(&wire::namespace::KIND).cached().get(api, name).await;
         namespaces.extend(namespace.map_err(|error| ("get namespaces", error))?);
     }
-    namespaces.into_iter().for_each(|item| view.apply(ApiKind::Namespace, item));
-    found.into_iter().for_each(|item| view.apply(ApiKind::DaemonSet, item));
-    gone.iter().for_each(|name| view.remove_named(ApiKind::DaemonSet, name, None));
+    namespaces.into_iter().for_each(|item| view.apply(&wire::namespace::KIND, item));
+    found.into_iter().for_each(|item| view.apply(&wire::daemonset::KIND, item));
+    gone.iter().for_each(|name| view.remove_named(&wire::daemonset::KIND, name, None));
     Ok(())
 }

@@ -14,7 +14,7 @@ use super::{
     daemons::REVISION_LABEL,
     resource::Resource,
 };
-use crate::{convert::wire::ApiKind, pace::Backoff};
+use crate::{pace::Backoff, wire};
 
 /// One thing to fetch.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -84,20 +84,20 @@ impl Query {
         match self {
             Self::Revisions { daemon, selector, .. } => {
                 let selector = [REVISION_LABEL, selector].join(",");
-                of(ApiKind::ControllerRevision, daemon).with_labels(selector.trim_end_matches(','))
+                of(&wire::revision::KIND, daemon).with_labels(selector.trim_end_matches(','))
             }
-            Self::Refusals(daemon) => of(ApiKind::Event, daemon).with_fields(format!(
+            Self::Refusals(daemon) => of(&wire::event::KIND, daemon).with_fields(format!(
                 "reason=FailedCreate,involvedObject.kind=DaemonSet,involvedObject.name={}",
                 daemon.name()
             )),
-            Self::Unscheduled { daemon, selector } => of(ApiKind::Pod, daemon)
+            Self::Unscheduled { daemon, selector } => of(&wire::pod::KIND, daemon)
                 .cached()
                 .with_labels(selector)
                 .with_fields("spec.nodeName="),
-            Self::Pods { daemon, selector } => of(ApiKind::Pod, daemon).with_labels(selector),
-            Self::Parent(ParentKind::Job, name) => of(ApiKind::Job, name),
+            Self::Pods { daemon, selector } => of(&wire::pod::KIND, daemon).with_labels(selector),
+            Self::Parent(ParentKind::Job, name) => of(&wire::job::KIND, name),
             Self::Parent(ParentKind::ReplicationController, name) => {
-                of(ApiKind::ReplicationController, name)
+                of(&wire::replication_controller::KIND, name)
             }
         }
     }

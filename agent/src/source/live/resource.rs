@@ -1,20 +1,22 @@
 //! Collections on the API server, and the objects that come from them.
 
-use nodemuster_core::{Name, Object};
+use kube::core::{DynamicObject, Resource as _};
 use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::value::RawValue;
 
 use super::api::{Api, ApiError, JSON};
-use crate::convert::{
-    self, Options,
-    wire::{ApiKind, Metadata, Raw},
+pub use crate::wire::item::Item;
+use crate::wire::{
+    descriptor::{Descriptor, Options},
+    item,
+    meta::ListMetadata,
 };
 
 const PAGE: &str = "500";
 
 #[derive(Clone, Debug)]
 pub struct Resource {
-    pub kind: ApiKind,
+    pub kind: &'static Descriptor,
     namespace: Option<String>,
     selectors: Vec<(&'static str, String)>,
     metadata_only: bool,
@@ -23,24 +25,9 @@ pub struct Resource {
     options: Options,
 }
 
-/// One object as the API sent it.
-pub struct Item {
-    pub name: Name,
-    /// The DaemonSet that owns it.
-    pub daemon: Option<Name>,
-    pub version: Option<String>,
-    pub content: Result<Option<Object>, Unreadable>,
-}
-
-pub struct Unreadable {
-    pub cause: String,
-    /// What can still be said of a daemon's pod.
-    pub stand_in: Option<Object>,
-}
-
 impl Resource {
-    pub fn new(kind: ApiKind) -> Self {
-        let metadata_only = kind == ApiKind::Namespace;
+    pub fn new(kind: &'static Descriptor) -> Self {
+        let metadata_only = kind.metadata_only();
         Self {
             kind,
             namespace: None,
@@ -78,34 +65,16 @@ impl Resource {
         self
     }
 
-    fn group_and_plural(&self) -> (&'static str, &'static str) {
-        match self.kind {
-            ApiKind::Node => ("api/v1", "nodes"),
-            ApiKind::Namespace => ("api/v1", "namespaces"),
-            ApiKind::Pod => ("api/v1", "pods"),
-            ApiKind::Event => ("api/v1", "events"),
-            ApiKind::ReplicationController => ("api/v1", "replicationcontrollers"),
-            ApiKind::DaemonSet => ("apis/apps/v1", "daemonsets"),
-            ApiKind::ControllerRevision => ("apis/apps/v1", "controllerrevisions"),
-            ApiKind::Job => ("apis/batch/v1", "jobs"),
-        }
-    }
-
     pub fn plural(&self) -> &'static str {
-        self.group_and_plural().1
+        self.kind.plural
     }
 
-    /// As RBAC names it: `daemonsets.apps`.
     pub fn permission(&self) -> String {
-        let (group, plural) = self.group_and_plural();
-        let group = group.strip_prefix("apis/").and_then(|group| group.strip_suffix("/v1"));
-        group.map_or(plural.to_owned(), |group| format!("{plural}.{group}"))
+        self.kind.permission()
     }
 
     fn path(&self) -> String {
-        let (group, plural) = self.group_and_plural();
-        let scope = self.namespace.as_ref().map(|namespace| format!("/namespaces/{namespace}"));
-        format!("/{group}{}/{plural}", scope.unwrap_or_default())
+        DynamicObject::url_path(&self.kind.api_resource(), self.namespace.as_deref())
     }
 
     pub fn url(&self, parameters: &[(&str, &str)]) -> String {
@@ -139,7 +108,7 @@ impl Resource {
     ) -> Result<String, ApiError> {
         #[derive(Deserialize)]
         struct Page<'a> {
-            metadata: Metadata,
+            metadata: ListMetadata,
             /// Null in an empty list, but never left out: that is some other answer.
             #[serde(borrow, deserialize_with = "Option::deserialize")]
             items: Option<Vec<&'a RawValue>>,
@@ -171,35 +140,6 @@ impl Resource {
 
     /// One object that cannot be read must not cost the others.
     pub fn read(&self, text: &RawValue) -> Item {
-        let (raw, flaw) = match serde_json::from_str::<Raw>(text.get()) {
-            Ok(raw) => (raw, None),
-            Err(error) => (salvage(text), Some(error.to_string())),
-        };
-        let name = raw.metadata.name(self.options);
-        let daemon = raw.metadata.owner(ApiKind::DaemonSet).map(|owner| owner.beside(&name));
-        let version = raw.metadata.resource_version.clone();
-        let content = flaw.map_or_else(|| convert::object(self.kind, raw, self.options), Err);
-        let content = content.map_err(|cause| {
-            let stand_in = (self.kind == ApiKind::Pod)
-                .then(|| convert::unreadable_pod(name.clone(), &salvage(text)));
-            Unreadable { cause, stand_in: stand_in.flatten().map(Object::Pod) }
-        });
-        Item { name, daemon, version, content }
+        item::read(self.kind, text, self.options)
     }
-}
-
-/// The fields that tell which object this is, each where it has the right type.
-fn salvage(text: &RawValue) -> Raw {
-    let object: Value = serde_json::from_str(text.get()).unwrap_or_default();
-    let field = |name: &str| object["metadata"][name].as_str();
-    let read = |owners: &Value| {
-        let metadata = json!({
-            "name": field("name"),
-            "namespace": field("namespace"),
-            "resourceVersion": field("resourceVersion"),
-            "ownerReferences": owners,
-        });
-        serde_json::from_str(&json!({"metadata": metadata, "spec": {"nodeName": object["spec"]["nodeName"].as_str()}}).to_string())
-    };
-    read(&object["metadata"]["ownerReferences"]).or_else(|_| read(&Value::Null)).unwrap_or_default()
 }

@@ -7,16 +7,15 @@ use nodemuster_core::{Inventory, PodsRead};
 use super::{
     api::{Api, ApiError},
     resource::{Item, Resource},
-    view::shown,
 };
-use crate::{convert::wire::ApiKind, failure::failure};
+use crate::{failure::failure, wire::registry};
 
 /// Lists what verdicts need. Anything less than all of it is an
 /// error. `progress` is told the resource and how many of it have arrived.
 pub async fn snapshot(api: &Api, mut progress: impl FnMut(&str, usize)) -> Result<Inventory> {
     let mut inventory = Inventory::new(PodsRead::All);
     // Pods come last, so that whatever they belong to has had time to get them.
-    for kind in [ApiKind::Node, ApiKind::Namespace, ApiKind::DaemonSet, ApiKind::Pod] {
+    for kind in registry::listed() {
         let resource = Resource::new(kind);
         let (mut count, mut unreadable) = (0, None);
         let take = |page: Vec<Item>| {
@@ -26,8 +25,7 @@ pub async fn snapshot(api: &Api, mut progress: impl FnMut(&str, usize)) -> Resul
                 match content {
                     Ok(object) => object.into_iter().for_each(|object| inventory.apply(object)),
                     Err(flaw) => {
-                        unreadable =
-                            Some(format!("{kind:?} {}: {}", shown(kind, &name), flaw.cause))
+                        unreadable = Some(format!("{kind:?} {}: {}", kind.shown(&name), flaw.cause))
                     }
                 }
             }

@@ -9,7 +9,7 @@ use nodemuster_core::{Inventory, Kind, Name, Namespace, Object};
 use tokio::sync::Notify;
 
 use super::resource::Item;
-use crate::convert::wire::ApiKind;
+use crate::wire::{descriptor::Descriptor, pod};
 
 /// Shared by tasks on one thread. No borrow of it lasts across an `await`.
 pub struct View {
@@ -100,14 +100,14 @@ impl View {
     }
 
     /// Forgets a kind, ahead of a fresh list.
-    pub fn clear(&self, kind: ApiKind) {
-        let Some(kind) = kept(kind) else { return };
+    pub fn clear(&self, kind: &'static Descriptor) {
+        let Some(kind) = kind.stored() else { return };
         self.inventory().clear(kind);
         self.unreadable.borrow_mut().retain(|(of, _)| *of != kind);
     }
 
-    pub fn apply(&self, kind: ApiKind, Item { name, content, .. }: Item) {
-        let Some(kept) = kept(kind) else { return };
+    pub fn apply(&self, kind: &'static Descriptor, Item { name, content, .. }: Item) {
+        let Some(kept) = kind.stored() else { return };
         match content {
             Ok(None) => self.remove_named(kind, &name, None),
             Ok(Some(object)) => {
@@ -116,7 +116,7 @@ impl View {
             }
             Err(unreadable) => {
                 if self.unreadable.borrow_mut().insert((kept, name.clone())) {
-                    let name = shown(kind, &name);
+                    let name = kind.shown(&name);
                     tracing::warn!(
                         ?kind,
                         name,
@@ -127,7 +127,7 @@ impl View {
                 match (kept, unreadable.stand_in) {
                     (_, Some(stand_in)) => self.inventory().apply(stand_in),
                     (Kind::Node | Kind::DaemonSet, _) => {
-                        self.inventory().doubt(kept, shown(kind, &name))
+                        self.inventory().doubt(kept, kind.shown(&name))
                     }
                     _ => {}
                 }
@@ -136,8 +136,8 @@ impl View {
         self.announce();
     }
 
-    pub fn remove(&self, kind: ApiKind, Item { name, content, .. }: Item) {
-        if kind == ApiKind::Pod && content.is_err() {
+    pub fn remove(&self, kind: &'static Descriptor, Item { name, content, .. }: Item) {
+        if *kind == pod::KIND && content.is_err() {
             self.inventory().remove_pod_anywhere(&name);
         }
         let node = match content {
@@ -147,8 +147,8 @@ impl View {
         self.remove_named(kind, &name, node.as_deref());
     }
 
-    pub fn remove_named(&self, kind: ApiKind, name: &Name, node: Option<&str>) {
-        let Some(kind) = kept(kind) else { return };
+    pub fn remove_named(&self, kind: &'static Descriptor, name: &Name, node: Option<&str>) {
+        let Some(kind) = kind.stored() else { return };
         self.unreadable.borrow_mut().remove(&(kind, name.clone()));
         match kind {
             Kind::Node => self.inventory().remove_node(name.name()),
@@ -169,19 +169,4 @@ impl View {
             self.changed.notify_one();
         }
     }
-}
-
-fn kept(kind: ApiKind) -> Option<Kind> {
-    match kind {
-        ApiKind::Node => Some(Kind::Node),
-        ApiKind::Namespace => Some(Kind::Namespace),
-        ApiKind::DaemonSet => Some(Kind::DaemonSet),
-        ApiKind::Pod => Some(Kind::Pod),
-        _ => None,
-    }
-}
-
-/// An object's name, without a namespace if its kind has none.
-pub fn shown(kind: ApiKind, name: &Name) -> &str {
-    if matches!(kind, ApiKind::Node | ApiKind::Namespace) { name.name() } else { name.as_str() }
 }

@@ -1,0 +1,133 @@
+//! DaemonSets.
+
+use std::sync::Arc;
+
+use nodemuster_core::{self as model, Kind, Name, Object};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    container::DaemonContainer,
+    descriptor::{Descriptor, Need, Options, Scope, Source, Wire, parse},
+    manager::manager,
+    meta::{Metadata, or_default},
+    pod_spec::Template,
+    scalar::is_set,
+    scheduling::{self, LabelSelector},
+};
+use crate::config::annotation_rules;
+
+pub static KIND: Descriptor = Descriptor {
+    kind: "DaemonSet",
+    group: "apps",
+    version: "v1",
+    other_group: Some("extensions"),
+    plural: "daemonsets",
+    scope: Scope::Namespaced,
+    need: Need::Required,
+    source: Source::Listed(Kind::DaemonSet),
+    parse: parse::<DaemonSet>,
+};
+
+#[derive(Deserialize, Serialize)]
+struct DaemonSet {
+    #[serde(default, deserialize_with = "or_default")]
+    metadata: Metadata,
+    #[serde(default, deserialize_with = "or_default")]
+    spec: Spec,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Spec {
+    selector: Option<LabelSelector>,
+    template: Option<Template<DaemonContainer>>,
+    update_strategy: Option<Strategy>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Strategy {
+    r#type: Option<String>,
+    rolling_update: Option<RollingUpdate>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct RollingUpdate {
+    /// A number or a percentage.
+    max_surge: Option<Value>,
+}
+
+impl Strategy {
+    fn is_on_delete(&self) -> bool {
+        self.r#type.as_deref() == Some("OnDelete")
+    }
+
+    fn surges(&self) -> bool {
+        let surge = self.rolling_update.as_ref().and_then(|update| update.max_surge.as_ref());
+        !self.is_on_delete()
+            && surge.is_some_and(|surge| surge.to_string().contains(|c| matches!(c, '1'..='9')))
+    }
+}
+
+/// Under the kubelet's folder, which some distributions move.
+fn is_device_plugin_folder(path: &str) -> bool {
+    path.trim_end_matches('/').ends_with("/kubelet/device-plugins")
+}
+
+impl Wire for DaemonSet {
+    fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+
+    fn trim(&mut self) {
+        self.metadata.trim_workload();
+        if let Some(pod) = self.spec.template.as_mut().and_then(|template| template.spec.as_mut()) {
+            pod.trim();
+            pod.containers_mut().for_each(DaemonContainer::trim);
+        }
+    }
+
+    fn convert(self, name: Name, _: Options) -> Result<Option<Object>, String> {
+        let Self { metadata, spec: Spec { selector, template, update_strategy } } = self;
+        if metadata.deletion_timestamp.is_some() {
+            return Ok(None);
+        }
+        let flawed = |why| format!("DaemonSet {name}: {why}");
+        let (pod_metadata, mut pod) = template
+            .and_then(|template| Some((template.metadata, template.spec?)))
+            .ok_or_else(|| format!("DaemonSet {name} has no spec.template.spec"))?;
+        let (strategy, host_network) =
+            (update_strategy.unwrap_or_default(), is_set(pod.host_network));
+        let mut images: Vec<_> =
+            pod.containers().filter_map(|one| one.repository().map(str::to_owned)).collect();
+        images.dedup();
+        let host_ports = pod.containers().any(|container| container.has_host_port(host_network));
+        let device_plugin = pod.host_paths().any(is_device_plugin_folder);
+        let csi_registration_path = pod.containers().find_map(DaemonContainer::registration_path);
+        let rules = metadata.annotations.ignore.as_deref();
+        Ok(Some(Object::DaemonSet(Arc::new(model::DaemonSet {
+            scheduling: pod.take_scheduling().map_err(flawed)?,
+            pod_selector: scheduling::selector(selector).map_err(flawed)?,
+            pod_labels: pod_metadata.unwrap_or_default().labels.0,
+            host_network,
+            host_access: pod.has_host_access(),
+            critical: pod.is_critical(),
+            windows: pod.is_windows(),
+            on_delete: strategy.is_on_delete(),
+            surges: strategy.surges(),
+            host_ports,
+            images,
+            device_plugin,
+            csi_registration_path,
+            ignore: rules.map_or(Ok(vec![]), |text| annotation_rules(&name, text)),
+            template: None,
+            manager: manager(&metadata),
+            created: metadata.creation_timestamp,
+            changed: metadata.written(|_| true),
+            uid: metadata.uid.unwrap_or_default(),
+            name,
+        }))))
+    }
+}

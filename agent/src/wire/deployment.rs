@@ -1,0 +1,81 @@
+//! Deployments, which are judged on placement alone.
+
+use std::sync::Arc;
+
+use nodemuster_core::{Name, Object, model::deployment as model};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    descriptor::{Descriptor, Need, Options, Scope, Source, Wire, parse},
+    manager::manager,
+    meta::{Metadata, or_default},
+    pod_spec::Template,
+    scalar::{Integer, is_set},
+};
+
+pub static KIND: Descriptor = Descriptor {
+    kind: "Deployment",
+    group: "apps",
+    version: "v1",
+    other_group: Some("extensions"),
+    plural: "deployments",
+    scope: Scope::Namespaced,
+    need: Need::Optional,
+    source: Source::LookedUp,
+    parse: parse::<Deployment>,
+};
+
+#[derive(Deserialize, Serialize)]
+struct Deployment {
+    #[serde(default, deserialize_with = "or_default")]
+    metadata: Metadata,
+    #[serde(default, deserialize_with = "or_default")]
+    spec: Spec,
+    #[serde(default, deserialize_with = "or_default")]
+    status: Status,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+struct Spec {
+    replicas: Option<Integer>,
+    template: Option<Template>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    ready_replicas: Option<Integer>,
+}
+
+impl Wire for Deployment {
+    fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+
+    fn trim(&mut self) {
+        self.metadata.trim_workload();
+    }
+
+    fn convert(self, name: Name, _: Options) -> Result<Option<Object>, String> {
+        let Self { metadata, spec, status } = self;
+        if metadata.deletion_timestamp.is_some() {
+            return Ok(None);
+        }
+        let pod = spec.template.and_then(|template| template.spec);
+        let mut pod = pod.ok_or_else(|| format!("Deployment {name} has no spec.template.spec"))?;
+        Ok(Some(Object::Deployment(Arc::new(model::Deployment {
+            scheduling: pod.take_scheduling().map_err(|why| format!("Deployment {name}: {why}"))?,
+            scaled_to_zero: spec.replicas.is_some_and(|replicas| replicas.0 == 0),
+            has_ready_pod: status.ready_replicas.is_some_and(|ready| ready.0 > 0),
+            host_access: is_set(pod.host_network) || pod.has_host_access(),
+            critical: pod.is_critical(),
+            other_scheduler: pod.names_other_scheduler(),
+            manager: manager(&metadata),
+            created: metadata.creation_timestamp,
+            changed: metadata.written(|_| true),
+            uid: metadata.uid.unwrap_or_default(),
+            template: None,
+            name,
+        }))))
+    }
+}

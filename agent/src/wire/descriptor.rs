@@ -1,0 +1,171 @@
+//! What the rest of the program knows about a kind: where it is served, whether verdicts need it,
+//! and how one object of it is read.
+
+use std::{cmp::Ordering, fmt};
+
+use kube::core::{ApiResource, GroupVersionKind};
+use nodemuster_core::{Kind, Name, Object};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use super::meta::{Metadata, group_of};
+
+pub struct Descriptor {
+    pub kind: &'static str,
+    pub group: &'static str,
+    /// The version that is asked of a cluster. A file may hold any.
+    pub version: &'static str,
+    /// Another group that has served the same objects.
+    pub other_group: Option<&'static str>,
+    pub plural: &'static str,
+    pub scope: Scope,
+    pub need: Need,
+    pub source: Source,
+    /// [`parse`], for the kind's [`Wire`] type.
+    pub parse: fn(&str, Options) -> serde_json::Result<Parsed>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Cluster,
+    Namespaced,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    /// No verdict is given while it cannot be read.
+    Required,
+    /// It adds verdicts or sharpens advice. Where it cannot be read, that is a note.
+    Optional,
+}
+
+/// How a kind is read from a cluster. Every kind is read from files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// Listed and watched whole, and kept in the inventory as this kind.
+    Listed(Kind),
+    /// The same, for a kind of which only the metadata matters.
+    ListedMetadata(Kind),
+    /// Fetched a few at a time, to explain a gap.
+    LookedUp,
+}
+
+impl Descriptor {
+    /// Other API groups have kinds of the same names. Hand-written files may name no version.
+    pub fn is(&self, kind: &str, api_version: Option<&str>) -> bool {
+        let is_own = |group| group == self.group || Some(group) == self.other_group;
+        kind == self.kind && api_version.map(group_of).is_none_or(is_own)
+    }
+
+    pub fn api_resource(&self) -> ApiResource {
+        let name = GroupVersionKind::gvk(self.group, self.version, self.kind);
+        ApiResource::from_gvk_with_plural(&name, self.plural)
+    }
+
+    /// As RBAC names it: `daemonsets.apps`.
+    pub fn permission(&self) -> String {
+        match self.group {
+            "" => self.plural.to_owned(),
+            group => format!("{}.{group}", self.plural),
+        }
+    }
+
+    /// What the inventory keeps it as, if it is listed.
+    pub fn stored(&self) -> Option<Kind> {
+        match self.source {
+            Source::Listed(kind) | Source::ListedMetadata(kind) => Some(kind),
+            _ => None,
+        }
+    }
+
+    pub fn metadata_only(&self) -> bool {
+        matches!(self.source, Source::ListedMetadata(_))
+    }
+
+    /// An object's name, without a namespace if its kind has none.
+    pub fn shown<'a>(&self, name: &'a Name) -> &'a str {
+        match self.scope {
+            Scope::Namespaced if !name.namespace().is_empty() => name.as_str(),
+            _ => name.name(),
+        }
+    }
+}
+
+impl fmt::Debug for Descriptor {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.kind)
+    }
+}
+
+impl Ord for Descriptor {
+    fn cmp(&self, other: &Self) -> Ordering {
+        (self.kind, self.group).cmp(&(other.kind, other.group))
+    }
+}
+
+impl PartialOrd for Descriptor {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Descriptor {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Descriptor {}
+
+/// How to fill in, and what to keep beyond, what every verdict needs.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// For an object that names none.
+    pub namespace: &'static str,
+    pub container_ids: bool,
+    /// Fingerprint whole pod templates, which only `what-if` compares.
+    pub templates: bool,
+    /// Also keep the fields that were read, as JSON.
+    pub slim: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { namespace: "default", container_ids: false, templates: false, slim: false }
+    }
+}
+
+/// The fields of one kind that are read.
+pub trait Wire: DeserializeOwned + Serialize {
+    fn metadata(&self) -> &Metadata;
+
+    /// Drops, ahead of being written out, what is secret and what `convert` would not use.
+    fn trim(&mut self) {}
+
+    /// `None` for an object that says nothing about any verdict, or that is as good as gone.
+    fn convert(self, name: Name, options: Options) -> Result<Option<Object>, String>;
+}
+
+/// An object whose fields have the right types.
+pub struct Parsed {
+    pub name: Name,
+    /// The DaemonSet that owns it.
+    pub daemon: Option<Name>,
+    pub version: Option<String>,
+    pub object: Result<Option<Object>, String>,
+    pub slim: Option<Value>,
+}
+
+pub fn parse<W: Wire>(text: &str, options: Options) -> serde_json::Result<Parsed> {
+    let mut wire: W = serde_json::from_str(text)?;
+    let metadata = wire.metadata();
+    let name = metadata.name(options.namespace);
+    let daemon = metadata.daemon_set().map(|owner| owner.beside(&name));
+    let version = metadata.resource_version.clone();
+    let mut slim = None;
+    if options.slim {
+        wire.trim();
+        slim = Some(serde_json::to_value(&wire)?);
+    }
+    Ok(Parsed { object: wire.convert(name.clone(), options), name, daemon, version, slim })
+}

@@ -1,0 +1,44 @@
+//! Jobs, for the tolerations that a helper's next pod would have.
+
+use nodemuster_core::{Name, Object, ParentKind, Workload};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    descriptor::{Descriptor, Need, Options, Scope, Source, Wire, parse},
+    meta::{Metadata, or_default},
+    pod_spec::{Templated, template_tolerations},
+};
+
+pub static KIND: Descriptor = Descriptor {
+    kind: "Job",
+    group: "batch",
+    version: "v1",
+    other_group: None,
+    plural: "jobs",
+    scope: Scope::Namespaced,
+    need: Need::Optional,
+    source: Source::LookedUp,
+    parse: parse::<Job>,
+};
+
+#[derive(Deserialize, Serialize)]
+struct Job {
+    #[serde(default, deserialize_with = "or_default")]
+    metadata: Metadata,
+    spec: Option<Templated>,
+}
+
+impl Wire for Job {
+    fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+
+    fn trim(&mut self) {
+        self.metadata.keep_only_name();
+    }
+
+    fn convert(self, name: Name, _: Options) -> Result<Option<Object>, String> {
+        let (kind, tolerations) = (ParentKind::Job, template_tolerations(self.spec));
+        Ok(Some(Object::Workload(Workload { kind, name, tolerations })))
+    }
+}

@@ -1,0 +1,173 @@
+//! Who would undo a patch of a workload.
+
+use nodemuster_core::Manager;
+
+use super::meta::Metadata;
+
+/// The outermost tool comes first: Flux and Argo CD drive Helm, and would undo a `helm upgrade` too.
+pub fn manager(metadata: &Metadata) -> Option<Manager> {
+    let finders = [operator, flux, argo_cd, add_on, helm, labelled, field_manager];
+    finders.into_iter().find_map(|find| find(metadata))
+}
+
+fn operator(metadata: &Metadata) -> Option<Manager> {
+    let owner = metadata.controller().or(metadata.owners().last())?;
+    Some(Manager::Operator { kind: owner.kind.clone()?, name: owner.name.clone()? })
+}
+
+fn flux(metadata: &Metadata) -> Option<Manager> {
+    [("HelmRelease", "helm"), ("Kustomization", "kustomize")].into_iter().find_map(
+        |(kind, group)| {
+            let label = |key| metadata.label(&format!("{group}.toolkit.fluxcd.io/{key}"));
+            let name = label("name")?;
+            let name =
+                label("namespace").map_or(name.into(), |namespace| format!("{namespace}/{name}"));
+            Some(Manager::Flux { kind, name })
+        },
+    )
+}
+
+fn argo_cd(metadata: &Metadata) -> Option<Manager> {
+    let tracked =
+        metadata.annotations.argo_tracking_id.as_deref().and_then(|id| id.split(':').next());
+    let application = tracked.or(metadata.label("argocd.argoproj.io/instance"));
+    // By default its only mark is a label that charts set too.
+    let is_creator = creator(metadata).is_some_and(|name| name.starts_with("argocd-"));
+    let application = application.or(metadata.label(INSTANCE).filter(|_| is_creator))?;
+    // An application outside Argo CD's own namespace is `namespace_name`.
+    Some(Manager::ArgoCd { application: application.replace('_', "/") })
+}
+
+fn add_on(metadata: &Metadata) -> Option<Manager> {
+    let platform = match metadata.label(MANAGED_BY) {
+        Some("EKS" | "eks") => "EKS",
+        _ if creator(metadata) == Some("eks") => "EKS",
+        _ if metadata.label("kubernetes.azure.com/managedby") == Some("aks") => "AKS",
+        _ if metadata.label("addonmanager.kubernetes.io/mode") == Some("Reconcile") => {
+            "addon-manager"
+        }
+        _ => return None,
+    };
+    Some(Manager::AddOn { platform: platform.into(), name: metadata.name.clone()? })
+}
+
+fn helm(metadata: &Metadata) -> Option<Manager> {
+    let release = metadata.annotations.helm_release.as_deref();
+    let is_helm = release.is_some()
+        || metadata.label(MANAGED_BY).or(metadata.label("heritage")) == Some("Helm")
+        || creator(metadata) == Some("helm");
+    let release = release.or(metadata.label(INSTANCE)).or(metadata.label("release"));
+    is_helm.then(|| Manager::Helm { release: release.map(str::to_owned) })
+}
+
+/// Plain manifests often name their own project in such a label, and no controller stands behind it.
+fn labelled(metadata: &Metadata) -> Option<Manager> {
+    let is_applied = metadata.annotations.last_applied.is_some()
+        || creator(metadata).is_some_and(|name| name.starts_with("kubectl"));
+    let is_own =
+        |tool| [&metadata.name, &metadata.namespace].iter().any(|own| own.as_deref() == Some(tool));
+    let labels = metadata.labels.0.iter().filter(|(key, _)| key.ends_with("/managed-by"));
+    let mut tools = labels.map(|(_, tool)| tool.as_str());
+    let is_named = |tool: &str| tool.contains("operator");
+    let tool = tools
+        .find(|tool| is_controller(tool) && (is_named(tool) || !(is_applied || is_own(*tool))))?;
+    Some(Manager::Tool(tool.into()))
+}
+
+fn field_manager(metadata: &Metadata) -> Option<Manager> {
+    creator(metadata).filter(|name| is_controller(name)).map(|name| Manager::Tool(name.into()))
+}
+
+/// The field manager that made the workload. A selector cannot change, so its owner did.
+fn creator(metadata: &Metadata) -> Option<&str> {
+    let writers =
+        || metadata.managed_fields.iter().flatten().filter(|entry| entry.spec().is_some());
+    let first = writers().find(|entry| entry.spec().is_some_and(|spec| spec.selector.is_some()));
+    first.or(writers().next())?.manager.as_deref()
+}
+
+const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+const INSTANCE: &str = "app.kubernetes.io/instance";
+
+/// Whether `name` may be something that keeps running, and not a person's tool or a client library.
+fn is_controller(name: &str) -> bool {
+    const ONE_OFF: [&str; 12] = [
+        "kubectl",
+        "kustomize",
+        "kubeadm",
+        "kube-",
+        "k9s",
+        "curl",
+        "mozilla",
+        "node-fetch",
+        "go-http-client",
+        "openapi-generator",
+        "before-first-apply",
+        "unknown",
+    ];
+    let name = name.to_ascii_lowercase();
+    !matches!(name.as_str(), "" | "oc") && !ONE_OFF.iter().any(|tool| name.starts_with(tool))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::Deserialize;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_owner_is_whoever_would_undo_a_patch() {
+        let labels = |labels| json!({"labels": labels});
+        let made_by = |manager| {
+            let entry = |manager, spec| json!({"manager": manager, "fieldsV1": {"f:spec": spec}});
+            json!([entry("kubectl-edit", json!({})), entry(manager, json!({"f:selector": {}}))])
+        };
+        let tracked = json!({"argocd.argoproj.io/tracking-id": "team_logs:apps/DaemonSet:a/d"});
+        let applied = json!({"kubectl.kubernetes.io/last-applied-configuration": "{}"});
+        for (mut metadata, expected) in [
+            (
+                json!({"annotations": tracked, "labels": {MANAGED_BY: "Helm"}}),
+                r#"ArgoCd { application: "team/logs" }"#,
+            ),
+            (
+                labels(json!({"argocd.argoproj.io/instance": "logs"})),
+                r#"ArgoCd { application: "logs" }"#,
+            ),
+            (
+                json!({"labels": {INSTANCE: "logs"}, "managedFields": made_by("argocd-controller")}),
+                r#"ArgoCd { application: "logs" }"#,
+            ),
+            (
+                labels(
+                    json!({"helm.toolkit.fluxcd.io/name": "logs", "helm.toolkit.fluxcd.io/namespace": "flux", MANAGED_BY: "Helm"}),
+                ),
+                r#"Flux { kind: "HelmRelease", name: "flux/logs" }"#,
+            ),
+            (
+                labels(json!({MANAGED_BY: "Helm", INSTANCE: "logs"})),
+                r#"Helm { release: Some("logs") }"#,
+            ),
+            (labels(json!({MANAGED_BY: "EKS"})), r#"AddOn { platform: "EKS", name: "d" }"#),
+            (
+                labels(json!({"disks.example/managed-by": "disk-manager"})),
+                r#"Tool("disk-manager")"#,
+            ),
+            (json!({"managedFields": made_by("ingress-operator")}), r#"Tool("ingress-operator")"#),
+            (
+                json!({"managedFields": made_by("kubectl-create"), "labels": {MANAGED_BY: "updater"}}),
+                "",
+            ),
+            (json!({"annotations": applied, "labels": {MANAGED_BY: "updater"}}), ""),
+            (labels(json!({MANAGED_BY: "d"})), ""),
+        ] {
+            metadata["name"] = "d".into();
+            let found = manager(&Metadata::deserialize(&metadata).unwrap());
+            assert_eq!(
+                found.map(|found| format!("{found:?}")).unwrap_or_default(),
+                expected,
+                "{metadata}"
+            );
+        }
+    }
+}

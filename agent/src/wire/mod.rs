@@ -1,0 +1,32 @@
+//! API objects as the API spells them, and their conversion to the core's model. A live cluster
+//! and files share it.
+//!
+//! A kind is one file, with its fields, its conversion and its [`descriptor::Descriptor`], and one
+//! line in [`registry`]. These types stand in for the generated ones, which would hold a whole
+//! pod, its environment included. Every field may be absent or null. Written out again, they are
+//! what `snapshot` prints.
+
+pub mod descriptor;
+pub mod item;
+pub mod meta;
+pub mod registry;
+
+mod container;
+mod manager;
+mod pod_spec;
+mod pod_status;
+mod scalar;
+mod scheduling;
+mod template;
+
+pub mod csi_driver;
+pub mod csi_node;
+pub mod daemonset;
+pub mod deployment;
+pub mod event;
+pub mod job;
+pub mod namespace;
+pub mod node;
+pub mod pod;
+pub mod replication_controller;
+pub mod revision;

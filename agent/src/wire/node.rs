@@ -1,0 +1,122 @@
+//! Nodes.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use nodemuster_core::{self as model, Kind, Name, Object, Readiness};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+
+use super::{
+    descriptor::{Descriptor, Need, Options, Scope, Source, Wire, parse},
+    meta::{Condition, Labels, Metadata, or_default},
+    scalar::List,
+    scheduling::Taint,
+};
+
+pub static KIND: Descriptor = Descriptor {
+    kind: "Node",
+    group: "",
+    version: "v1",
+    other_group: None,
+    plural: "nodes",
+    scope: Scope::Cluster,
+    need: Need::Required,
+    source: Source::Listed(Kind::Node),
+    parse: parse::<Node>,
+};
+
+#[derive(Deserialize, Serialize)]
+struct Node {
+    #[serde(default, deserialize_with = "or_default")]
+    metadata: Metadata,
+    #[serde(default, deserialize_with = "or_default")]
+    spec: Spec,
+    #[serde(default, deserialize_with = "or_default")]
+    status: Status,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+struct Spec {
+    taints: List<Taint>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+struct Status {
+    conditions: List<Condition>,
+    #[serde(default)]
+    capacity: Labels,
+    #[serde(default)]
+    allocatable: Labels,
+}
+
+const PRESSURES: [&str; 3] = ["MemoryPressure", "DiskPressure", "PIDPressure"];
+
+fn is_extended(resource: &str) -> bool {
+    resource.contains('/')
+}
+
+impl Status {
+    fn extended_resources(&self) -> BTreeMap<String, u64> {
+        let names = self.capacity.0.keys().chain(self.allocatable.0.keys());
+        let amount = |name| self.allocatable.0.get(name).map_or(0, |amount| count(amount));
+        names.filter(|name| is_extended(name)).map(|name| (name.clone(), amount(name))).collect()
+    }
+}
+
+/// The API server writes 1000 devices as `1k`.
+fn count(quantity: &str) -> u64 {
+    let number = quantity.trim_end_matches(char::is_alphabetic);
+    let unit = &quantity[number.len()..];
+    let base: f64 = if unit.ends_with('i') { 1024.0 } else { 1000.0 };
+    let power =
+        "KMGTPE".find(&unit.trim_end_matches('i').replace('k', "K")).filter(|_| !unit.is_empty());
+    (number.parse().unwrap_or(0.0) * base.powi(power.map_or(0, |at| at as i32 + 1))).ceil() as u64
+}
+
+/// The kubelet's annotation is a JSON map from each driver to its id for the node.
+fn csi_drivers(node_ids: &str) -> Option<Vec<String>> {
+    let ids: BTreeMap<String, IgnoredAny> = serde_json::from_str(node_ids).ok()?;
+    Some(ids.into_keys().collect())
+}
+
+impl Wire for Node {
+    fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+
+    fn trim(&mut self) {
+        self.metadata.keep_managers(|spec| spec.taints.is_some());
+        self.status.capacity.0.retain(|name, _| is_extended(name));
+        self.status.allocatable.0.retain(|name, _| is_extended(name));
+        if let Some(conditions) = &mut self.status.conditions {
+            conditions.retain(|one| one.is("True") || one.r#type.as_deref() == Some("Ready"));
+            conditions.iter_mut().for_each(|condition| condition.message = None);
+        }
+    }
+
+    fn convert(self, _: Name, _: Options) -> Result<Option<Object>, String> {
+        let Self { metadata, spec, status } = self;
+        let condition = |name| Condition::find(&status.conditions, name);
+        let true_since = |name| condition(name).filter(|c| c.is("True"))?.last_transition_time;
+        let ready = condition("Ready");
+        Ok(Some(Object::Node(Arc::new(model::Node {
+            readiness: match ready {
+                Some(ready) if ready.is("Unknown") => Readiness::Lost,
+                Some(ready) if ready.is("False") => Readiness::NotReady,
+                _ => Readiness::Ready,
+            },
+            readiness_changed: ready.and_then(|ready| ready.last_transition_time),
+            network_down_since: true_since("NetworkUnavailable"),
+            pressure_since: PRESSURES.into_iter().filter_map(true_since).min(),
+            resources: status.extended_resources(),
+            csi_drivers: metadata.annotations.csi_node_ids.as_deref().and_then(csi_drivers),
+            states_taints: spec.taints.is_some(),
+            taints: spec.taints.into_iter().flatten().map(|taint| taint.0).collect(),
+            taints_written: metadata.written(|spec| spec.taints.is_some()),
+            created: metadata.creation_timestamp,
+            deleted: metadata.deletion_timestamp,
+            name: metadata.name.unwrap_or_default(),
+            uid: metadata.uid.unwrap_or_default(),
+            labels: metadata.labels.0,
+        }))))
+    }
+}

@@ -1,0 +1,192 @@
+//! Pods, each kept only as far as its role calls for.
+
+use std::sync::Arc;
+
+use nodemuster_core::{
+    self as model, DaemonPod, Health, Kind, Name, Object, Operator, Owner, Parent, ParentKind,
+    PodStatus, Role, Scheduling, WaitingPod,
+    model::pod::{Controller, Replica},
+};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    descriptor::{Descriptor, Need, Options, Scope, Source, Wire, parse},
+    meta::{Metadata, Reference, or_default},
+    pod_spec::PodSpec,
+    pod_status::Status,
+    scalar::is_set,
+};
+
+pub static KIND: Descriptor = Descriptor {
+    kind: "Pod",
+    group: "",
+    version: "v1",
+    other_group: None,
+    plural: "pods",
+    scope: Scope::Namespaced,
+    need: Need::Required,
+    source: Source::Listed(Kind::Pod),
+    parse: parse::<Pod>,
+};
+
+#[derive(Deserialize, Serialize)]
+struct Pod {
+    #[serde(default, deserialize_with = "or_default")]
+    metadata: Metadata,
+    spec: Option<PodSpec>,
+    #[serde(default, deserialize_with = "or_default")]
+    status: Status,
+}
+
+const REVISION_LABEL: &str = "controller-revision-hash";
+
+impl Wire for Pod {
+    fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+
+    fn trim(&mut self) {
+        let Self { metadata, spec: Some(spec), status } = self else { return };
+        metadata.managed_fields = None;
+        status.trim();
+        spec.trim();
+        let is_bound = spec.node_name.as_ref().is_some_and(|node| !node.is_empty());
+        if is_bound && metadata.controller().is_some_and(|owner| owner.is_daemon_set()) {
+            spec.trim_bound();
+            metadata.labels.0.retain(|key, _| key == REVISION_LABEL);
+        }
+    }
+
+    fn convert(self, name: Name, options: Options) -> Result<Option<Object>, String> {
+        let Self { metadata, spec, status } = self;
+        let mut spec = spec.ok_or_else(|| format!("Pod {name} has no spec; is it cut off?"))?;
+        let bound_to = spec.node_name.take().filter(|node| !node.is_empty());
+        // A bound pod's spec no longer matters, and most pods are bound.
+        let scheduling = match bound_to {
+            None => Some(spec.take_scheduling().map_err(|why| format!("Pod {name}: {why}"))?),
+            Some(_) => None,
+        };
+
+        if let Some(owner) = daemon_owner(&name, &metadata, bound_to.as_deref()) {
+            // A sandboxed runtime lays out its cgroups in its own way.
+            let keeps_ids = options.container_ids && spec.runtime_class_name.is_none();
+            let containers = keeps_ids.then(|| Box::new(status.running(&metadata)));
+            let status = status.convert(&metadata, &spec, bound_to.is_some());
+            let pod = DaemonPod {
+                containers,
+                revision: metadata.label(REVISION_LABEL).map(Arc::from),
+                critical: spec.is_critical(),
+                ..DaemonPod::new(name.clone(), Arc::new(owner), &status)
+            };
+            let node = bound_to.or_else(|| target_node(&scheduling?));
+            return Ok(Some(Object::Pod(model::Pod { name, node, role: Role::Daemon(pod) })));
+        }
+        let is_gated = spec.scheduling_gates.as_ref().is_some_and(|gates| !gates.is_empty());
+        let is_over = metadata.deletion_timestamp.is_some() || status.is_finished();
+        let role = match scheduling {
+            _ if is_gated || is_over => Role::Other,
+            Some(scheduling) => {
+                Role::Waiting(Arc::new(waiting(&name, metadata, &spec, scheduling)))
+            }
+            None => replica(&name, &metadata, spec, &status).map_or(Role::Other, Role::Replica),
+        };
+        Ok(Some(Object::Pod(model::Pod { name, node: bound_to, role })))
+    }
+}
+
+/// Stands in for a daemon's pod of which only the name, the owner and perhaps the node could be read.
+pub fn unreadable(name: Name, metadata: &Metadata, node: Option<&str>) -> Option<model::Pod> {
+    let owner = Arc::new(daemon_owner(&name, metadata, node)?);
+    let pod = DaemonPod {
+        health: Health::Unreadable,
+        ..DaemonPod::new(name.clone(), owner, &PodStatus::default())
+    };
+    Some(model::Pod { name, node: node.map(str::to_owned), role: Role::Daemon(pod) })
+}
+
+fn daemon_owner(name: &Name, metadata: &Metadata, node: Option<&str>) -> Option<Owner> {
+    let is_controlled = metadata.controller().is_some();
+    let daemon = metadata.daemon_set().filter(|owner| is_set(owner.controller) || !is_controlled);
+    if let Some(daemon) = daemon {
+        return Some(Owner::DaemonSet { name: daemon.beside(name), uid: daemon.uid() });
+    }
+    if metadata.annotations.mirror.is_some() || metadata.owner("", "Node").is_some() {
+        let own_name = name.name().strip_suffix(node?).and_then(|name| name.strip_suffix('-'));
+        return Some(Owner::Kubelet(Name::new(name.namespace(), own_name.unwrap_or(name.name()))));
+    }
+    let is_orphan = !is_controlled && metadata.label(REVISION_LABEL).is_some();
+    is_orphan.then(|| Owner::Orphan(metadata.labels.0.clone()))
+}
+
+/// The controller pins a new pod to its node by affinity, and leaves the binding to the scheduler.
+fn target_node(scheduling: &Scheduling) -> Option<String> {
+    let mut names = scheduling.affinity.iter().flatten().flat_map(|term| &term.names);
+    names.find(|test| test.operator == Operator::In)?.values.first().cloned()
+}
+
+fn controller(name: &Name, metadata: &Metadata) -> Controller {
+    let owner = metadata.controller().or(metadata.owners().next());
+    let Some(Reference { kind: Some(kind), name: Some(owner), .. }) = owner else {
+        return Controller::None;
+    };
+    let hash = metadata.label("pod-template-hash");
+    let deployment = hash.and_then(|hash| owner.strip_suffix(hash)?.strip_suffix('-'));
+    match (kind.as_str(), deployment) {
+        ("ReplicaSet", Some(deployment)) => {
+            Controller::Deployment(Name::new(name.namespace(), deployment))
+        }
+        ("ReplicaSet" | "StatefulSet" | "ReplicationController" | "DaemonSet", _) => {
+            Controller::Other
+        }
+        _ => Controller::None,
+    }
+}
+
+fn has_host_access(spec: &PodSpec) -> bool {
+    is_set(spec.host_network) || spec.has_host_access()
+}
+
+/// Tenants' pods far outnumber the platform's, and are not kept.
+fn replica(
+    name: &Name,
+    metadata: &Metadata,
+    mut spec: PodSpec,
+    status: &Status,
+) -> Option<Box<Replica>> {
+    let is_platform = name.in_system_namespace() || spec.is_critical() || has_host_access(&spec);
+    let Controller::Deployment(deployment) = is_platform.then(|| controller(name, metadata))?
+    else {
+        return None;
+    };
+    Some(Box::new(Replica {
+        deployment,
+        ready: status.is_ready(),
+        tolerations: spec.take_tolerations(),
+    }))
+}
+
+fn waiting(name: &Name, metadata: Metadata, spec: &PodSpec, scheduling: Scheduling) -> WaitingPod {
+    let parent = |group, api_kind, kind| {
+        let owner = metadata.owner(group, api_kind)?;
+        Some(Parent { kind, name: owner.beside(name), uid: owner.uid() })
+    };
+    let job = parent("batch", "Job", ParentKind::Job);
+    let bundle = metadata.label("operatorframework.io/bundle-unpack-ref").map(str::to_owned);
+    // Older releases of OLM do not label an unpack pod as such.
+    let is_unpack =
+        bundle.is_some() || (job.is_some() && metadata.label("olm.managed") == Some("true"));
+    WaitingPod {
+        name: name.clone(),
+        created: metadata.creation_timestamp,
+        scheduling,
+        parent: job
+            .or_else(|| parent("", "ReplicationController", ParentKind::ReplicationController)),
+        known_helper: is_unpack || metadata.label("openshift.io/deployer-pod-for.name").is_some(),
+        bundle,
+        controller: controller(name, &metadata),
+        critical: spec.is_critical(),
+        host_access: has_host_access(spec),
+        other_scheduler: spec.names_other_scheduler(),
+        uid: metadata.uid.unwrap_or_default(),
+    }
+}
