@@ -40,13 +40,18 @@ spec:
       nodeSelector:
         kubernetes.io/os: linux
       affinity:
-        # Virtual nodes are kept clear by taints, which this pod tolerates.
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
             nodeSelectorTerms:
-              - matchExpressions:
-                  - {key: type, operator: NotIn, values: [virtual-kubelet]}
-                  - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate]}
+            - matchExpressions:
+              - key: type
+                operator: NotIn
+                values:
+                - virtual-kubelet
+              - key: eks.amazonaws.com/compute-type
+                operator: NotIn
+                values:
+                - fargate
       tolerations:
         - operator: Exists
       containers:

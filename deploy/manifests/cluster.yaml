@@ -15,7 +15,7 @@ spec:
       app.kubernetes.io/name: nodemuster
       app.kubernetes.io/instance: nodemuster
       app.kubernetes.io/component: cluster
-  # With a surge, the anti-affinity below would stall an upgrade on a one-node cluster.
+  # With a surge, the pod's anti-affinity would stall an upgrade on a one-node cluster.
   strategy:
     rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
   template:
@@ -41,28 +41,50 @@ spec:
       nodeSelector:
         kubernetes.io/os: linux
       affinity:
-        # Virtual nodes are kept clear by taints, which this pod tolerates.
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
             nodeSelectorTerms:
-              - matchExpressions:
-                  - {key: type, operator: NotIn, values: [virtual-kubelet]}
-                  - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate]}
-        # The scheduler would put a pod that tolerates everything straight back on the lost or
-        # draining node. The evicted pod is still there, terminating, and keeps its successor off.
+            - matchExpressions:
+              - key: type
+                operator: NotIn
+                values:
+                - virtual-kubelet
+              - key: eks.amazonaws.com/compute-type
+                operator: NotIn
+                values:
+                - fargate
         podAntiAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
-            - topologyKey: kubernetes.io/hostname
-              labelSelector:
-                matchLabels:
-                  app.kubernetes.io/name: nodemuster
-                  app.kubernetes.io/instance: nodemuster
-                  app.kubernetes.io/component: cluster
-      # Eviction obeys the first toleration that matches a taint, so the timed ones come first.
+          - labelSelector:
+              matchLabels:
+                app.kubernetes.io/component: cluster
+                app.kubernetes.io/instance: nodemuster
+                app.kubernetes.io/name: nodemuster
+            topologyKey: kubernetes.io/hostname
       tolerations:
+        # Eviction obeys the first toleration that matches a taint, so the timed ones come first.
         - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
         - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 300}
-        - operator: Exists
+        - {operator: Exists, effect: NoExecute}
+        - {key: CriticalAddonsOnly, operator: Exists, effect: NoSchedule}
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+        - {key: node-role.kubernetes.io/controlplane, operator: Exists, effect: NoSchedule}
+        - {key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule}
+        - {key: node-role.kubernetes.io/infra, operator: Exists, effect: NoSchedule}
+        - {key: node-role.kubernetes.io/worker, operator: Exists, effect: NoSchedule}
+        - {key: dedicated, operator: Exists, effect: NoSchedule}
+        - {key: pool, operator: Exists, effect: NoSchedule}
+        - {key: nodepool, operator: Exists, effect: NoSchedule}
+        - {key: node-pool, operator: Exists, effect: NoSchedule}
+        - {key: role, operator: Exists, effect: NoSchedule}
+        - {key: workload, operator: Exists, effect: NoSchedule}
+        - {key: kubernetes.io/arch, operator: Exists, effect: NoSchedule}
+        - {key: kubernetes.azure.com/scalesetpriority, operator: Exists, effect: NoSchedule}
+        - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoSchedule}
+        - {key: node.kubernetes.io/network-unavailable, operator: Exists, effect: NoSchedule}
+        - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists, effect: NoSchedule}
+        - {key: node.cluster.x-k8s.io/uninitialized, operator: Exists, effect: NoSchedule}
+        - {key: node.cilium.io/agent-not-ready, operator: Exists, effect: NoSchedule}
       containers:
         - name: cluster
           image: nodemuster:0.1.0

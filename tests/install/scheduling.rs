@@ -39,7 +39,7 @@ async fn runs_on(cluster: &ControlPlane, component: &str, node: &str) {
 
 #[tokio::test]
 #[ignore = "needs a control plane; run make test"]
-async fn the_pods_tolerate_any_taint_yet_stay_off_windows_and_virtual_nodes() {
+async fn the_pods_start_where_every_node_is_tainted_yet_stay_off_windows_and_virtual_nodes() {
     let cluster = control_plane().await;
     let _kubelet = Kubelet::start(&cluster);
     let unfit = [
@@ -72,12 +72,32 @@ async fn cluster_leaves_a_lost_node_and_is_not_put_back_on_it() {
         ["node.kubernetes.io/unreachable:NoSchedule", "node.kubernetes.io/unreachable:NoExecute"];
     cluster.api.set_taints("lost", &unreachable).await;
     let why = left_pending(&cluster, "cluster").await;
-    assert!(why.contains("anti-affinity"), "{why}");
+    assert!(why.contains("untolerated taint"), "{why}");
     // The agent stays, for when the node comes back.
     runs_on(&cluster, "agent", "lost").await;
 
     cluster.api.apply(node("healthy").taint(TAINTS[1])).await;
     runs_on(&cluster, "cluster", "healthy").await;
+}
+
+#[tokio::test]
+#[ignore = "needs a control plane; run make test"]
+async fn drained_twice_cluster_lands_on_no_cordoned_node() {
+    let cluster = control_plane().await;
+    let _kubelet = Kubelet::start(&cluster);
+    let tainted = |name| node(name).taint("CriticalAddonsOnly=true:NoSchedule");
+    cluster.api.apply(tainted("first")).await;
+    cluster.install().await;
+    runs_on(&cluster, "cluster", "first").await;
+
+    // Each time every node is cordoned, as in an upgrade, so a pod that may land on one does.
+    for (drained, next) in [("first", "second"), ("second", "third")] {
+        cluster.kubectl(&["drain", drained, "--ignore-daemonsets", "--timeout=2m"]).await;
+        let why = left_pending(&cluster, "cluster").await;
+        assert!(why.contains("unschedulable"), "{why}");
+        cluster.api.apply(tainted(next)).await;
+        runs_on(&cluster, "cluster", next).await;
+    }
 }
 
 #[tokio::test]

@@ -8,7 +8,7 @@ the component is "agent" or "cluster".
 labels:
   {{- include "nodemuster.selector" $ | nindent 2 }}
   app.kubernetes.io/component: {{ $component }}
-  {{- with $.Values.podLabels }}
+  {{- with merge (dict) ($.Values.podLabels | default dict) ($.Values.commonLabels | default dict) }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
 {{- $annotations := $.Values.podAnnotations | default dict }}
@@ -22,9 +22,9 @@ annotations:
 {{- end }}
 {{- end }}
 
-{{/* Ends inside `affinity`, so that a caller can add to it. */}}
 {{- define "nodemuster.podSpec" -}}
 {{- $ := first . }}{{ $component := last . -}}
+{{- $values := get $.Values $component -}}
 {{- $name := include "nodemuster.name" $ -}}
 serviceAccountName: {{ $name }}-{{ $component }}
 priorityClassName: {{ $.Values.priorityClassName | default (print $name (include "nodemuster.scope" $)) | toYaml }}
@@ -46,15 +46,19 @@ securityContext:
   seccompProfile:
     type: RuntimeDefault
 nodeSelector:
-  {{- merge (dict "kubernetes.io/os" "linux") ((get $.Values $component).nodeSelector | default dict) | toYaml | nindent 2 }}
+  {{- merge (dict "kubernetes.io/os" "linux") ($values.nodeSelector | default dict) | toYaml | nindent 2 }}
+{{- $affinity := include (printf "nodemuster.%sAffinity" $component) $ | fromYaml }}
+{{- range $kind, $rules := $values.affinity }}
+{{- $_ := set $affinity $kind $rules }}
+{{- end }}
 affinity:
-  # Virtual nodes are kept clear by taints, which this pod tolerates.
-  nodeAffinity:
-    requiredDuringSchedulingIgnoredDuringExecution:
-      nodeSelectorTerms:
-        - matchExpressions:
-            - {key: type, operator: NotIn, values: [virtual-kubelet]}
-            - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate]}
+  {{- toYaml $affinity | nindent 2 }}
+tolerations:
+  {{- if kindIs "slice" $values.tolerations }}
+  {{- toYaml $values.tolerations | nindent 2 }}
+  {{- else }}
+  {{- include (printf "nodemuster.%sTolerations" $component) $ | nindent 2 }}
+  {{- end }}
 {{- end }}
 
 {{/* Ends inside `args`, so that a caller can add to it. */}}

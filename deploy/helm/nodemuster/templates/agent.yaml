@@ -20,8 +20,6 @@ spec:
       {{- include "nodemuster.podMetadata" (list . "agent") | nindent 6 }}
     spec:
       {{- include "nodemuster.podSpec" (list . "agent") | nindent 6 }}
-      tolerations:
-        - operator: Exists
       containers:
         - name: agent
           {{- include "nodemuster.container" (list . "agent") | nindent 10 }}

@@ -17,7 +17,7 @@ spec:
     matchLabels:
       {{- include "nodemuster.selector" . | nindent 6 }}
       app.kubernetes.io/component: cluster
-  # With a surge, the anti-affinity below would stall an upgrade on a one-node cluster.
+  # With a surge, the pod's anti-affinity would stall an upgrade on a one-node cluster.
   strategy:
     rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
   template:
@@ -25,20 +25,6 @@ spec:
       {{- include "nodemuster.podMetadata" (list . "cluster") | nindent 6 }}
     spec:
       {{- include "nodemuster.podSpec" (list . "cluster") | nindent 6 }}
-        # The scheduler would put a pod that tolerates everything straight back on the lost or
-        # draining node. The evicted pod is still there, terminating, and keeps its successor off.
-        podAntiAffinity:
-          requiredDuringSchedulingIgnoredDuringExecution:
-            - topologyKey: kubernetes.io/hostname
-              labelSelector:
-                matchLabels:
-                  {{- include "nodemuster.selector" . | nindent 18 }}
-                  app.kubernetes.io/component: cluster
-      # Eviction obeys the first toleration that matches a taint, so the timed ones come first.
-      tolerations:
-        - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
-        - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 300}
-        - operator: Exists
       containers:
         - name: cluster
           {{- include "nodemuster.container" (list . "cluster") | nindent 10 }}
