@@ -5,15 +5,16 @@ route:
   routes:
     - matchers: ['alertname =~ "Nodemuster.*"']
       # One taint that drives out three daemons is three alerts in one notification.
-      group_by: [cluster, alertname]
+      # An alert that has spread has a `reason`, and so opens an incident of its own.
+      group_by: [cluster, alertname, reason]
       routes:
-        - matchers: ['severity = "page"']
+        - matchers: ['severity =~ "page|critical"']
           receiver: pager
           # Longer than one rule evaluation, so that pairs a minute apart arrive together.
           group_wait: 2m
           group_interval: 5m
           repeat_interval: 4h
-        - matchers: ['severity = "ticket"']
+        - matchers: ['severity =~ "ticket|warning"']
           receiver: tickets
           group_wait: 5m
           group_interval: 30m

@@ -11,6 +11,7 @@ tests:
       - &agent {series: 'nodemuster_build_info{instance="a", component="agent"}', values: 1x30}
       - &agent-synced {series: 'nodemuster_synced{instance="a"}', values: 1x30}
       - &agent-node {series: 'nodemuster_node_condition{instance="a", node="infra-1", ready="true"}', values: 1x30}
+      - &agent-pool {series: 'nodemuster_node_info{instance="a", node="infra-1", pool="infra"}', values: 1x30}
       - series: 'nodemuster_daemon_gap_start_time_seconds{instance="a", node="infra-1", ds_namespace="kube-system", daemonset="cni", state="missing", reason="UntoleratedTaint", critical="true", required="false", displaced="true", node_ready="true", taints="infra:NoExecute"}'
         values: 0x30
       - &never-had
@@ -25,9 +26,11 @@ tests:
             exp_annotations:
               summary: kube-system/cni is down on 1 node
               description: |-
+                Pools: infra
                 Nodes: infra-1
                 Cause: UntoleratedTaint infra:NoExecute (missing on 1)
-                Next: nodemuster explain kube-system/cni --node infra-1
+                Next: nodemuster explain kube-system/cni --node infra-1 --installed-config
+              dashboard_url: /d/nodemuster-daemon?var-cluster=&var-daemon=kube-system%2Fcni
               runbook_url: docs/alerts.md#nodemusterdaemondown
       - {eval_time: 14m, alertname: NodemusterDaemonGap}
       - eval_time: 15m
@@ -37,9 +40,11 @@ tests:
             exp_annotations:
               summary: logging/vector has a gap on 1 node
               description: |-
+                Pools: infra
                 Nodes: infra-1
                 Cause: UntoleratedTaint infra:NoExecute (missing on 1)
-                Next: nodemuster explain logging/vector --node infra-1
+                Next: nodemuster explain logging/vector --node infra-1 --installed-config
+              dashboard_url: /d/nodemuster-daemon?var-cluster=&var-daemon=logging%2Fvector
               runbook_url: docs/alerts.md#nodemusterdaemongap
 
   - name: a required name is a glob, and stays text in the command
@@ -59,18 +64,20 @@ tests:
               description: |-
                 Nodes: cp-1
                 Cause: DaemonSetAbsent (missing on 1)
-                Next: nodemuster explain \*/vip\"\;\$\(id\) --node cp-1
+                Next: nodemuster explain \*/vip\"\;\$\(id\) --node cp-1 --installed-config
+              dashboard_url: /d/nodemuster-daemon?var-cluster=&var-daemon=%2A%2Fvip%22%3B%24%28id%29
               runbook_url: docs/alerts.md#nodemusterdaemondown
 
-  - name: a node has lost its critical daemons
+  - name: a node has lost its critical daemons, in a cluster that only an external label names
     interval: 1m
+    external_labels: {cluster: prod}
     input_series:
       - *agent
       - *agent-synced
       - *never-had
       - series: 'nodemuster_daemon_gap_start_time_seconds{instance="a", node="infra-1", ds_namespace="kube-system", daemonset="cni", state="unready", reason="ImagePull", critical="true", node_ready="true"}'
         values: 0x30
-      - series: 'nodemuster_daemon_gap_start_time_seconds{instance="a", node="infra-1", ds_namespace="kube-system", daemonset="dns", state="unready", reason="ImagePull", critical="true", node_ready="true"}'
+      - series: 'nodemuster_daemon_gap_start_time_seconds{instance="a", node="infra-1", ds_namespace="kube-system", daemonset="dns", state="unready", reason="ImagePull", critical="true", required="true", node_ready="true"}'
         values: 0x30
     alert_rule_test:
       - {eval_time: 4m, alertname: NodemusterNodeDaemonsDown}
@@ -81,10 +88,12 @@ tests:
             exp_annotations:
               summary: Most daemons are down on 1 node
               description: |-
+                Cluster: prod
                 Nodes: infra-1
-                Daemons: kube-system/cni, kube-system/dns
+                Daemons: kube-system/dns, kube-system/cni
                 Cause: ImagePull (unready on 1)
-                Next: kubectl describe node infra-1
+                Next: nodemuster explain --node infra-1 --installed-config
+              dashboard_url: /d/nodemuster-fleet?var-cluster=
               runbook_url: docs/alerts.md#nodemusternodedaemonsdown
 
   - name: a taint keeps both of a node's daemons out
@@ -93,9 +102,9 @@ tests:
       - *agent
       - *agent-synced
       - *never-had
-      - series: 'nodemuster_daemon_gap_start_time_seconds{instance="a", node="infra-1", ds_namespace="kube-system", daemonset="dns", state="missing", reason="UntoleratedTaint", critical="true", node_ready="true", taints="infra:NoExecute"}'
+      - series: 'nodemuster_daemon_gap_start_time_seconds{instance="a", node="infra-1", ds_namespace="storage", daemonset="csi", state="missing", reason="UntoleratedTaint", critical="true", node_ready="true", taints="infra:NoExecute"}'
         values: 0x30
-      - {series: 'nodemuster_daemon_ready{instance="a", node="infra-1", ds_namespace="kube-system", daemonset="dns"}', values: 0x30}
+      - {series: 'nodemuster_daemon_ready{instance="a", node="infra-1", ds_namespace="storage", daemonset="csi"}', values: 0x30}
       - {series: 'nodemuster_daemon_ready{instance="a", node="infra-1", ds_namespace="logging", daemonset="vector"}', values: 0x30}
     alert_rule_test:
       - {eval_time: 19m, alertname: NodemusterNodeGaps}
@@ -107,9 +116,10 @@ tests:
               summary: Most daemons have a gap on 1 node
               description: |-
                 Nodes: infra-1
-                Daemons: kube-system/dns, logging/vector
+                Daemons: storage/csi, logging/vector
                 Cause: UntoleratedTaint infra:NoExecute (missing on 1)
-                Next: kubectl describe node infra-1
+                Next: nodemuster explain --node infra-1 --installed-config
+              dashboard_url: /d/nodemuster-fleet?var-cluster=
               runbook_url: docs/alerts.md#nodemusternodegaps
 
   - name: one of two nodes has no agent, and a helper is stranded
@@ -118,8 +128,9 @@ tests:
       - *agent
       - *agent-synced
       - *agent-node
-      - {series: 'nodemuster_build_info{instance="c", component="cluster"}', values: 1x30}
-      - {series: 'nodemuster_synced{instance="c"}', values: 1x30}
+      - &cluster {series: 'nodemuster_build_info{instance="c", component="cluster"}', values: 1x30}
+      - &cluster-synced {series: 'nodemuster_synced{instance="c"}', values: 1x30}
+      - {series: 'nodemuster_node_info{instance="c", node="infra-2", pool="infra"}', values: 1x30}
       - {series: 'nodemuster_node_condition{instance="c", node="infra-1", ready="true"}', values: 1x30}
       - {series: 'nodemuster_node_condition{instance="c", node="infra-2", ready="true"}', values: 1x30}
       - series: 'nodemuster_helper_unplaceable_start_time_seconds{instance="c", helper_namespace="olm", kind="Job", name="unpack", taints="infra:NoSchedule"}'
@@ -135,9 +146,11 @@ tests:
             exp_annotations:
               summary: No nodemuster agent reports for 1 node
               description: |-
+                Pools: infra
                 Nodes: infra-2
                 Cause: the agent is not running or not scraped (on 1)
                 Next: kubectl get pods -A -o wide -l app.kubernetes.io/name=nodemuster
+              dashboard_url: /d/nodemuster-health?var-cluster=
               runbook_url: docs/alerts.md#nodemusteragentsilent
       - {eval_time: 4m, alertname: NodemusterHelperUnplaceable}
       - eval_time: 5m
@@ -148,8 +161,65 @@ tests:
               summary: Taints keep 1 helper in olm off every node
               description: |-
                 Cause: Job unpack does not tolerate infra:NoSchedule
-                Next: nodemuster check
+                Next: nodemuster check --installed-config
+              dashboard_url: /d/nodemuster-fleet?var-cluster=
               runbook_url: docs/alerts.md#nodemusterhelperunplaceable
+
+  - name: a taint leaves Deployments nowhere to go, and a pool's next node without two daemons
+    interval: 1m
+    input_series:
+      - *cluster
+      - *cluster-synced
+      - series: 'nodemuster_helper_unplaceable_start_time_seconds{instance="c", helper_namespace="kube-system", kind="Deployment", name="coredns", taints="infra:NoSchedule"}'
+        values: 0x30
+      - series: 'nodemuster_deployment_info{instance="c", helper_namespace="kube-system", name="coredns", critical="true", has_ready_pod="false"}'
+        values: 1x30
+      - series: 'nodemuster_deployment_at_risk_start_time_seconds{instance="c", helper_namespace="kube-system", name="metrics-server", taints="infra:NoSchedule"}'
+        values: 0x30
+      - series: 'nodemuster_pool_gap_start_time_seconds{instance="c", pool="gpu", ds_namespace="security", daemonset="falco", taints="gpu:NoSchedule"}'
+        values: 0x30
+      - series: 'nodemuster_pool_gap_start_time_seconds{instance="c", pool="gpu", ds_namespace="logging", daemonset="vector", taints="gpu:NoSchedule"}'
+        values: 0x30
+    alert_rule_test:
+      - {eval_time: 30m, alertname: NodemusterHelperUnplaceable}
+      - {eval_time: 4m, alertname: NodemusterDeploymentDown}
+      - eval_time: 5m
+        alertname: NodemusterDeploymentDown
+        exp_alerts:
+          - exp_labels: {severity: page, helper_namespace: kube-system, name: coredns}
+            exp_annotations:
+              summary: kube-system/coredns has no ready pod, and taints keep it off every node
+              description: |-
+                Cause: UntoleratedTaint infra:NoSchedule (unplaceable)
+                Next: nodemuster check kube-system/coredns --installed-config
+              dashboard_url: /d/nodemuster-fleet?var-cluster=
+              runbook_url: docs/alerts.md#nodemusterdeploymentdown
+      - {eval_time: 14m, alertname: NodemusterDeploymentGap}
+      - eval_time: 15m
+        alertname: NodemusterDeploymentGap
+        exp_alerts:
+          - exp_labels: {severity: ticket, helper_namespace: kube-system, name: metrics-server}
+            exp_annotations:
+              summary: No node admits the next pod of kube-system/metrics-server
+              description: |-
+                Cause: UntoleratedTaint infra:NoSchedule (at-risk)
+                Next: nodemuster check kube-system/metrics-server --installed-config
+              dashboard_url: /d/nodemuster-fleet?var-cluster=
+              runbook_url: docs/alerts.md#nodemusterdeploymentgap
+      - {eval_time: 14m, alertname: NodemusterPoolGap}
+      - eval_time: 15m
+        alertname: NodemusterPoolGap
+        exp_alerts:
+          - exp_labels: {severity: ticket, pool: gpu}
+            exp_annotations:
+              summary: The next node of pool gpu would lack 2 daemons
+              description: |-
+                Pools: gpu
+                Daemons: logging/vector, security/falco
+                Cause: UntoleratedTaint gpu:NoSchedule
+                Next: nodemuster check --pool gpu --installed-config
+              dashboard_url: /d/nodemuster-fleet?var-cluster=
+              runbook_url: docs/alerts.md#nodemusterpoolgap
 
   - name: the only agent is stale
     interval: 1m
@@ -169,6 +239,7 @@ tests:
                 Nodes: infra-1
                 Cause: the agent's view of the API server is stale (on 1)
                 Next: kubectl get pods -A -o wide -l app.kubernetes.io/name=nodemuster
+              dashboard_url: /d/nodemuster-health?var-cluster=
               runbook_url: docs/alerts.md#nodemustermostagentssilent
 
   - name: nothing was ever scraped
@@ -184,6 +255,7 @@ tests:
               description: |-
                 Cause: nodemuster is not running or not scraped, so no daemon on any node is watched
                 Next: kubectl get pods -A -o wide -l app.kubernetes.io/name=nodemuster
+              dashboard_url: /d/nodemuster-health?var-cluster=
               runbook_url: docs/alerts.md#nodemusterabsent
 
   - name: an agent is alone, and all its inputs are bad
@@ -206,6 +278,7 @@ tests:
               description: |-
                 Cause: it is not running or not scraped
                 Next: kubectl get pods -A -o wide -l app.kubernetes.io/name=nodemuster,app.kubernetes.io/component=cluster
+              dashboard_url: /d/nodemuster-health?var-cluster=
               runbook_url: docs/alerts.md#nodemusterclustersilent
       - {eval_time: 14m, alertname: NodemusterIgnoreRuleExpired}
       - eval_time: 15m
@@ -216,7 +289,8 @@ tests:
               summary: 2 ignore rules have expired
               description: |-
                 Cause: the `until` day has passed, so the gaps that were accepted count again
-                Next: nodemuster check --config nodemuster.yaml
+                Next: nodemuster check --installed-config
+              dashboard_url: /d/nodemuster-health?var-cluster=
               runbook_url: docs/alerts.md#nodemusterignoreruleexpired
       - {eval_time: 14m, alertname: NodemusterConfigRejected}
       - eval_time: 15m
@@ -227,7 +301,8 @@ tests:
               summary: 1 nodemuster pod cannot load the new config
               description: |-
                 Cause: the config has an error; the last good one is in force, and a restarted pod will not start
-                Next: nodemuster check --config nodemuster.yaml
+                Next: nodemuster check --installed-config
+              dashboard_url: /d/nodemuster-health?var-cluster=
               runbook_url: docs/alerts.md#nodemusterconfigrejected
       - {eval_time: 14m, alertname: NodemusterObjectsUnreadable}
       - eval_time: 15m
@@ -237,8 +312,9 @@ tests:
             exp_annotations:
               summary: nodemuster cannot read 1 API object
               description: |-
-                Cause: an object does not parse, and the verdicts that depend on it stand still
-                Next: nodemuster check
+                Cause: an object does not parse, and the results that depend on it are not updated
+                Next: nodemuster check --installed-config
+              dashboard_url: /d/nodemuster-health?var-cluster=
               runbook_url: docs/alerts.md#nodemusterobjectsunreadable
       - {eval_time: 14m, alertname: NodemusterCgroupsUnreadable}
       - eval_time: 15m
@@ -250,4 +326,5 @@ tests:
               description: |-
                 Cause: the mount is unreadable or its layout unknown, so NotOnNode goes unseen there
                 Next: kubectl get pods -A -o wide -l app.kubernetes.io/name=nodemuster
+              dashboard_url: /d/nodemuster-health?var-cluster=
               runbook_url: docs/alerts.md#nodemustercgroupsunreadable

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use nodemuster_rig::{ControlPlane, Kubelet, eventually, namespace, node, project_root};
 use serde_json::json;
 
-use super::chart::{control_plane, everything, install};
+use super::chart::{Objects, control_plane, everything, install, render};
 
 /// Every object but Events, which expire by themselves, as `Kind namespace name`.
 async fn inventory(cluster: &ControlPlane) -> BTreeSet<String> {
@@ -54,6 +54,9 @@ async fn uninstalling_leaves_nothing_behind() {
 
     install(&cluster, "nodemuster/nodemuster", &everything(false)).await;
     both_run(&cluster, "nodemuster/nodemuster").await;
+    // Argo CD renders with no cluster and Flux with one. Whatever differs is drift.
+    let installed = Objects::parse(&cluster.sh("helm get manifest nodemuster -n nodemuster").await);
+    assert_eq!(installed.0, render(everything(false)).await.0);
     cluster.sh("helm uninstall nodemuster -n nodemuster").await;
     // Helm never deletes a namespace, and every namespace has this account.
     let helms = ["Namespace  nodemuster", "ServiceAccount nodemuster default"];

@@ -1,5 +1,6 @@
 //! The chart and the kustomization: what they render, and what a real API server makes of it.
 
+mod alerts;
 mod chart;
 mod lifecycle;
 mod monitoring;

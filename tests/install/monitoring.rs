@@ -12,8 +12,10 @@ use super::chart::{read, render};
 #[ignore = "needs helm; run make test"]
 async fn the_pod_monitor_scrapes_both_pods_and_keeps_their_node_labels() {
     let relabelings = json!([{"targetLabel": "cluster", "replacement": "prod"}]);
+    let dropped = json!([{"sourceLabels": ["__name__"], "regex": "process_.*", "action": "drop"}]);
     let objects = render(json!({"podMonitor": {
         "enabled": true, "labels": {"release": "stack"}, "interval": "1m", "relabelings": relabelings,
+        "metricRelabelings": dropped,
     }}))
     .await;
     let monitor = objects.only("PodMonitor");
@@ -21,7 +23,7 @@ async fn the_pod_monitor_scrapes_both_pods_and_keeps_their_node_labels() {
     objects.assert_selects_both_pods(&monitor["spec"]["selector"]);
     assert_eq!(
         monitor["spec"]["podMetricsEndpoints"],
-        json!([{"port": "metrics", "honorLabels": true, "interval": "1m", "relabelings": relabelings}])
+        json!([{"port": "metrics", "honorLabels": true, "interval": "1m", "relabelings": relabelings, "metricRelabelings": dropped}])
     );
 }
 
@@ -61,7 +63,10 @@ async fn the_rules_take_another_cluster_label_and_runbook() {
         assert_no_cluster_label(rule["expr"].as_str().unwrap());
         if rule["alert"].is_string() {
             let annotations = rule["annotations"].to_string();
-            assert!(!annotations.contains("labels.cluster"), "{annotations}");
+            assert!(
+                !annotations.contains("abels.cluster") && !annotations.contains("cluster=%"),
+                "{annotations}"
+            );
             let link = rule["annotations"]["runbook_url"].as_str().unwrap();
             assert!(link.starts_with("https://example.com/docs/alerts.md#"), "{link}");
         }

@@ -62,6 +62,16 @@ async fn the_chart_needs_nothing_outside_its_folder() {
     assert_eq!(packaged.0, render(everything(true)).await.0);
 }
 
+#[tokio::test]
+#[ignore = "needs helm; run make test"]
+async fn two_renders_are_equal_byte_for_byte() {
+    let mut values = everything(true);
+    values["commonLabels"] = json!({"a": "1", "b": "2", "c": "3", "d": "4"});
+    values["prometheusRule"]["alertLabels"] = values["commonLabels"].clone();
+    let once = async || chart::template(&chart::folder(), &values).await.exits(0).stdout;
+    assert_eq!(once().await, once().await);
+}
+
 #[test]
 fn the_chart_has_the_binarys_version() {
     let chart: Value = serde_saphyr::from_str(&read("deploy/helm/nodemuster/Chart.yaml")).unwrap();

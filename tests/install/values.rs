@@ -18,6 +18,7 @@ async fn pod_values_reach_both_pods() {
         (json!({"hostNetwork": true}), "/spec/hostNetwork", json!(true)),
         (json!({"priorityClassName": "platform"}), "/spec/priorityClassName", json!("platform")),
         (json!({"podLabels": {"team": "true"}}), "/metadata/labels/team", json!("true")),
+        (json!({"commonLabels": {"team": "a"}, "podLabels": {"team": "b"}}), "/metadata/labels/team", json!("b")),
         (json!({"podAnnotations": {"note": "{{ .Release }}\nb: c"}}), "/metadata/annotations/note", json!("{{ .Release }}\nb: c")),
         (json!({"podAnnotations": {"prometheus.io/scrape": "false"}}), "/metadata/annotations/prometheus.io~1scrape", json!("false")),
         // Or a Prometheus that obeys both would scrape each pod twice.
@@ -35,10 +36,16 @@ async fn pod_values_reach_both_pods() {
 #[ignore = "needs helm; run make test"]
 async fn a_components_values_reach_it_and_not_the_other() {
     let defaults = render(json!({})).await;
+    let tolerations = json!([{"key": "pool", "value": "a"}]);
+    let term = json!({"matchExpressions": [{"key": "spot", "operator": "DoesNotExist"}]});
+    let affinity =
+        json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}});
     for (changed, component) in ["agent", "cluster"].into_iter().enumerate() {
         let objects = render(json!({component: {
             "port": 19000,
             "nodeSelector": {"pool": "a"},
+            "tolerations": tolerations,
+            "affinity": {"nodeAffinity": affinity},
             "extraArgs": ["--log-level=debug"],
             "resources": {"limits": {"memory": "1Gi"}},
         }}))
@@ -55,6 +62,22 @@ async fn a_components_values_reach_it_and_not_the_other() {
         assert_eq!(container["resources"]["limits"]["memory"], "1Gi");
         let selector = json!({"kubernetes.io/os": "linux", "pool": "a"});
         assert_eq!(pod["spec"]["nodeSelector"], selector);
+        assert_eq!(pod["spec"]["tolerations"], tolerations);
+        let mut expected = defaults.pods()[changed]["spec"]["affinity"].clone();
+        expected["nodeAffinity"] = affinity.clone();
+        assert_eq!(pod["spec"]["affinity"], expected);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs helm; run make test"]
+async fn common_labels_reach_every_object_and_pod_and_no_selector() {
+    let mut values = chart::everything(true);
+    values["commonLabels"] = json!({"team": "true"});
+    let objects = render(values).await;
+    for object in objects.0.iter().chain(objects.pods()) {
+        assert_eq!(object["metadata"]["labels"]["team"], "true", "{object}");
+        assert!(!object["spec"]["selector"].to_string().contains("team"), "{object}");
     }
 }
 
@@ -162,11 +185,14 @@ async fn the_network_policy_admits_scrapers_and_lets_out_only_api_and_dns_traffi
 async fn a_key_with_nothing_after_it_means_none() {
     let objects = render(json!({
         "config": null, "configFile": null, "podLabels": null, "podAnnotations": null,
-        "agent": {"nodeSelector": null, "extraArgs": null},
+        "agent": {"nodeSelector": null, "extraArgs": null, "tolerations": null, "affinity": null},
+        "commonLabels": null,
+        "prometheusRule": {"enabled": true, "severities": null, "alertLabels": null, "disabled": null},
         "podMonitor": {"enabled": true, "labels": null},
     }))
     .await;
-    let usual = render(json!({"podMonitor": {"enabled": true}})).await;
+    let usual =
+        render(json!({"podMonitor": {"enabled": true}, "prometheusRule": {"enabled": true}})).await;
     assert_eq!(objects.0, usual.0);
 }
 
@@ -192,6 +218,11 @@ async fn a_bad_value_is_refused_by_name() {
         ("a label that selectors read", json!({"podLabels": {"app.kubernetes.io/name": "x"}}), "/podLabels"),
         ("no Prometheus label", json!({"clusterLabel": "my-cluster"}), "/clusterLabel"),
         ("a template in a link", json!({"prometheusRule": {"runbookBaseUrl": "https://a/{{ . }}"}}), "/prometheusRule/runbookBaseUrl"),
+        ("no such alert", json!({"prometheusRule": {"enabled": true, "disabled": ["DaemonGap"]}}), "\"DaemonGap\""),
+        ("no such severity", json!({"prometheusRule": {"severities": {"critical": "page"}}}), "'critical'"),
+        ("a label that tells alerts apart", json!({"prometheusRule": {"alertLabels": {"daemonset": "a"}}}), "/prometheusRule/alertLabels"),
+        ("a link with no scheme", json!({"prometheusRule": {"dashboardUrl": "grafana"}}), "/prometheusRule/dashboardUrl"),
+        ("a misspelt toleration", json!({"cluster": {"tolerations": [{"efect": "NoSchedule"}]}}), "efect"),
         ("a misspelt config key", json!({"config": {"setle": "1m"}}), "setle"),
         ("an ignore rule with no excuse", json!({"config": {"ignore": [{"daemonset": "a/b"}]}}), "/config/ignore/0"),
         ("no such reason", json!({"config": {"ignore": [{"daemonset": "a/b", "because": "c", "reasons": ["Taint"]}]}}), "/config/ignore/0/reasons"),

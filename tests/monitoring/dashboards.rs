@@ -8,8 +8,8 @@ use nodemuster_rig::monitoring::{Prometheus, Targets};
 use nodemuster_rig::{Sample, eventually, project_root};
 use serde_json::Value;
 
-use super::fleet::{Fleet, kept_out};
 use super::stage::Stage;
+use nodemuster_rig::monitoring::fleet::{Fleet, kept_out};
 
 /// A dashboard with its variables filled in.
 struct Dashboard(Value);

@@ -59,12 +59,16 @@ fn every_alert_is_tested_both_firing_and_quiet() {
 }
 
 #[test]
-fn every_alert_has_a_severity_a_cause_and_a_next_command() {
+fn every_alert_has_a_severity_its_cluster_a_cause_and_a_next_command() {
     for (name, rule) in alerts() {
         let severity = &rule["labels"]["severity"];
         assert!(severity == "page" || severity == "ticket", "{name}");
         let description = rule["annotations"]["description"].as_str().unwrap();
-        assert!(description.contains("Cause: ") && description.contains("\nNext: "), "{name}");
+        for line in ["Cluster: ", "Cause: ", "\nNext: "] {
+            assert!(description.contains(line), "{name} has no {line}");
+        }
+        let (_, next) = description.split_once("\nNext: ").unwrap();
+        assert!(next.starts_with("kubectl") || next.ends_with(" --installed-config"), "{name}");
     }
 }
 

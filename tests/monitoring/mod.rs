@@ -2,7 +2,6 @@
 
 mod dashboards;
 mod files;
-mod fleet;
 mod paging;
 mod promtool;
 mod routing;

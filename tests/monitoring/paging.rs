@@ -31,6 +31,7 @@ async fn a_crash_pages_once_through_a_hand_over_and_an_outage_and_then_resolves(
     let description = alert.annotation("description");
     assert!(description.contains("Cause: CrashLoop (unready on 1)"), "{description}");
     let (_, next) = description.split_once("Next: nodemuster").unwrap();
+    let next = next.strip_suffix(" --installed-config").unwrap();
     let explained = stage.cluster.run("sh", &["-c", &format!("\"$0\" {next}"), BINARY]).await;
     assert!(
         explained.stdout.contains("worker-2") && explained.stdout.contains("CrashLoop"),

@@ -9,11 +9,13 @@ use nodemuster_rig::monitoring::shipped;
 use nodemuster_rig::{Scratch, run, tool};
 use serde_json::{Value, json};
 
-use super::fleet::Fleet;
+use nodemuster_rig::monitoring::fleet::Fleet;
 
 pub const END: i32 = 60;
 
-/// An alert's name without `Nodemuster`, its daemon if it has one, and the minutes in which it fires.
+const SUBJECT: &str = "'daemonset', 'name', 'pool', 'reason'";
+
+/// An alert's name without `Nodemuster`, those of [`SUBJECT`] that it has, and the minutes in which it fires.
 pub type Spell = (&'static str, &'static str, Range<i32>);
 
 /// An hour in the life of a fleet.
@@ -43,6 +45,22 @@ impl Story {
         self
     }
 
+    pub fn with_rules(self, rules: String) -> Self {
+        Self { rules, ..self }
+    }
+
+    /// Asserts what each query gives in the last minute for the cluster `east`, as labels and a value.
+    pub async fn answers(&self, queries: &[(&str, &str, f64)]) {
+        let check = |(expr, labels, value): &(&str, &str, f64)| {
+            let samples = json!([{"labels": labels, "value": value}]);
+            json!({"expr": expr, "eval_time": format!("{}m", END - 1), "exp_samples": samples})
+        };
+        let checks: Vec<_> = queries.iter().map(check).collect();
+        let test =
+            json!({"input_series": inputs(&self.minutes, "east"), "promql_expr_test": checks});
+        run_tests(&self.rules, json!([test])).await;
+    }
+
     /// Asserts that exactly these alerts fire, minute by minute: once with no cluster label, and
     /// once as one of two clusters, beside a healthy one whose nodes and targets have the same names.
     pub async fn fires(&self, spells: &[Spell]) {
@@ -54,10 +72,10 @@ impl Story {
         run_tests(&self.rules, tests).await;
     }
 
-    /// Asserts the one alert of this name at `minute`, as `exp_labels` and `exp_annotations`.
-    pub async fn says(&self, minute: i32, name: &str, alert: Value) {
+    /// Asserts the alerts of this name at `minute`, each as `exp_labels` and `exp_annotations`.
+    pub async fn says(&self, minute: i32, name: &str, alerts: &[Value]) {
         let test =
-            json!({"eval_time": format!("{minute}m"), "alertname": name, "exp_alerts": [alert]});
+            json!({"eval_time": format!("{minute}m"), "alertname": name, "exp_alerts": alerts});
         let series = inputs(&self.minutes[..=minute as usize], "east");
         run_tests(&self.rules, json!([{"input_series": series, "alert_rule_test": [test]}])).await;
     }
@@ -88,7 +106,7 @@ fn cluster_label(cluster: &str) -> String {
 
 /// A series that a scrape no longer has is marked stale, as Prometheus does.
 fn inputs(minutes: &[Fleet], cluster: &str) -> Vec<Value> {
-    let mut samples: BTreeMap<String, Vec<Option<i32>>> = BTreeMap::new();
+    let mut samples: BTreeMap<String, Vec<Option<i64>>> = BTreeMap::new();
     for (minute, fleet) in minutes.iter().enumerate() {
         for (name, labels, value) in fleet.series() {
             let series = format!("{name}{{{}{labels}}}", cluster_label(cluster));
@@ -96,7 +114,7 @@ fn inputs(minutes: &[Fleet], cluster: &str) -> Vec<Value> {
                 Some(value);
         }
     }
-    let write = |value: Option<i32>| value.map_or("stale".to_owned(), |value| value.to_string());
+    let write = |value: Option<i64>| value.map_or("stale".to_owned(), |value| value.to_string());
     let input = |(series, values): (String, Vec<_>)| {
         let values: Vec<_> = values.into_iter().map(write).collect();
         json!({"series": series, "values": values.join(" ")})
@@ -105,14 +123,18 @@ fn inputs(minutes: &[Fleet], cluster: &str) -> Vec<Value> {
 }
 
 fn firing(spells: &[Spell], cluster: &str) -> Vec<Value> {
-    let expr = r#"count by (cluster, alertname, daemonset) (ALERTS{alertstate="firing"})"#;
-    let sample = |(name, daemon, _): &Spell| {
-        let daemon = match *daemon {
+    let joined = format!("label_join(ALERTS{{alertstate='firing'}}, 'subject', ' ', {SUBJECT})");
+    let tidied = format!(
+        r"label_replace({joined}, 'subject', '$1$2', 'subject', ` *(\S*)(?: *( \S.*?))? *`)"
+    );
+    let expr = format!("count by (cluster, alertname, subject) ({tidied})");
+    let sample = |(name, subject, _): &Spell| {
+        let subject = match *subject {
             "" => String::new(),
-            _ => format!("daemonset={daemon:?}"),
+            _ => format!("subject={subject:?}"),
         };
         let labels =
-            format!(r#"{{{}alertname="Nodemuster{name}",{daemon}}}"#, cluster_label(cluster));
+            format!(r#"{{{}alertname="Nodemuster{name}",{subject}}}"#, cluster_label(cluster));
         json!({"labels": labels, "value": 1})
     };
     // A range in Prometheus 2 includes its first instant, so a spell may last a little longer there.

@@ -32,6 +32,10 @@ agent:
   # How many agents an upgrade replaces at a time.
   maxUnavailable: 25%
   nodeSelector: {}
+  # Null means every taint. A list replaces that.
+  tolerations: null
+  # A nodeAffinity replaces the chart's, which keeps the pod off virtual nodes.
+  affinity: {}
   extraArgs: []
   resources:
     requests:
@@ -47,6 +51,10 @@ cluster:
   # The pod labels of the agents that it watches over. Empty means this release's.
   agentSelector: ""
   nodeSelector: {}
+  # Null means the usual taints of system nodes, and never a cordon. A list replaces them.
+  tolerations: null
+  # Each of nodeAffinity and podAntiAffinity replaces the chart's own.
+  affinity: {}
   extraArgs: []
   # Enough for 5,000 nodes with 30 daemons each. A small cluster can ask for half.
   resources:
@@ -58,6 +66,8 @@ cluster:
 
 # An existing PriorityClass. Empty makes one that outranks workloads and never preempts them.
 priorityClassName: ""
+# For every object and both pods.
+commonLabels: {}
 podLabels: {}
 podAnnotations: {}
 
@@ -76,12 +86,26 @@ podMonitor:
   # Empty means Prometheus's own.
   interval: ""
   relabelings: []
+  metricRelabelings: []
 
 prometheusRule:
   enabled: false
   # What your Prometheus's ruleSelector asks for.
   labels: {}
-  # Where you serve the project's docs/ folder. Empty leaves each alert's link a relative path.
+  # What the label `severity` says. Most routes, and PagerDuty, expect critical and warning.
+  severities:
+    page: page
+    ticket: ticket
+  # Gives each alert a `namespace` label: the daemon's, else the release's.
+  namespaceLabel: false
+  # More labels for every alert, such as `team: platform`.
+  alertLabels: {}
+  # Alerts to leave out, by name.
+  disabled: []
+  # Grafana's address. Empty leaves each alert's link a relative path.
+  dashboardUrl: ""
+  # Where you serve the project's docs/ folder, for the links of alerts and dashboards.
+  # A published chart names its own version's. Empty leaves them relative paths.
   runbookBaseUrl: ""
 
 dashboards:

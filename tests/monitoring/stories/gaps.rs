@@ -1,9 +1,10 @@
 //! What pages, what is a ticket, and how many alerts one cause makes.
 
+use nodemuster_rig::monitoring::rendered;
 use serde_json::json;
 
-use crate::monitoring::fleet::{Agent, DAEMONS, Gap, crashing, driven_out, kept_out};
 use crate::monitoring::promtool::{END, Spell, Story};
+use nodemuster_rig::monitoring::fleet::{Agent, DAEMONS, Gap, crashing, driven_out, kept_out};
 
 #[tokio::test]
 #[ignore = "needs promtool; run make test"]
@@ -59,14 +60,17 @@ async fn a_daemon_missing_from_300_nodes_is_one_alert_that_says_300() {
         "exp_labels": {"cluster": "east", "severity": "page", "ds_namespace": "kube-system", "daemonset": "cni"},
         "exp_annotations": {
             "summary": "kube-system/cni is down on 300 nodes",
-            "description": "Nodes: node-000, node-001, node-002, ...\n\
+            "description": "Cluster: east\n\
+                            Pools: general\n\
+                            Nodes: node-000, node-001, node-002, ...\n\
                             Cause: UntoleratedTaint infra:NoExecute (missing on 298)\n\
                             Cause: CrashLoop (unready on 2)\n\
-                            Next: nodemuster explain kube-system/cni --node node-000",
+                            Next: nodemuster explain kube-system/cni --node node-000 --installed-config",
+            "dashboard_url": "/d/nodemuster-daemon?var-cluster=east&var-daemon=kube-system%2Fcni",
             "runbook_url": "docs/alerts.md#nodemusterdaemondown",
         },
     });
-    story.says(6, "NodemusterDaemonDown", alert).await;
+    story.says(6, "NodemusterDaemonDown", &[alert]).await;
 }
 
 #[tokio::test]
@@ -133,8 +137,7 @@ async fn a_page_stays_open_through_an_agent_upgrade() {
         }
         // `cluster` lags each change, so first nobody exports the gap, and later both do.
         node.agent_looks_ready = Some(!(22..30).contains(&minute));
-        // Only the first agent saw the pod there.
-        node.gaps.push(Gap { displaced: minute < 20, ..driven_out("cni", 0) });
+        node.gaps.push(driven_out("cni", 0));
     });
     let one_page = [("DaemonDown", "cni", 5..END)];
     story.fires(&one_page).await;
@@ -190,4 +193,15 @@ async fn a_gap_that_a_new_agent_must_find_anew_keeps_its_page() {
         }
     });
     story.fires(&[("DaemonDown", "cni", 5..END)]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs promtool and helm; run make test"]
+async fn with_the_nodes_alert_disabled_each_daemon_has_its_own() {
+    let flags = ["--set=prometheusRule.disabled={NodemusterNodeDaemonsDown}"];
+    let story = Story::of(2, |_, fleet| {
+        fleet.nodes[0].gaps = DAEMONS.map(|daemon| driven_out(daemon, 0)).into();
+    });
+    let pages = DAEMONS.map(|daemon| ("DaemonDown", daemon, 5..END));
+    story.with_rules(rendered("rules", &flags).await).fires(&pages).await;
 }

@@ -1,5 +1,7 @@
 //! The rules over an hour of a fleet's life. Every story states all that fires, and when.
 
+mod cluster;
 mod gaps;
 mod quiet;
+mod spread;
 mod watcher;

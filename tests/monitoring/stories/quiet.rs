@@ -1,7 +1,7 @@
 //! Normal life, and faults that other alerts own.
 
-use crate::monitoring::fleet::{Agent, DAEMONS, crashing, driven_out};
 use crate::monitoring::promtool::Story;
+use nodemuster_rig::monitoring::fleet::{Agent, DAEMONS, crashing, driven_out};
 
 async fn nothing_fires(story: Story) {
     story.fires(&[]).await;

@@ -1,7 +1,7 @@
 //! nodemuster's own silence.
 
-use crate::monitoring::fleet::{Agent, DAEMONS, crashing, kept_out};
 use crate::monitoring::promtool::{END, Story};
+use nodemuster_rig::monitoring::fleet::{Agent, DAEMONS, crashing, kept_out};
 
 fn silence(agents: usize, how: Agent) -> Story {
     Story::of(4, |minute, fleet| {

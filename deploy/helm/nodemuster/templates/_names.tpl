@@ -22,9 +22,10 @@ app.kubernetes.io/instance: {{ toYaml .Release.Name }}
 {{- end }}
 
 {{- define "nodemuster.labels" -}}
+{{- $chart := printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | trunc 63 | trimAll "-_." }}
+{{- $own := dict "app.kubernetes.io/managed-by" .Release.Service "helm.sh/chart" $chart -}}
 {{ include "nodemuster.selector" . }}
-app.kubernetes.io/managed-by: {{ .Release.Service }}
-helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version | replace "+" "_" }}
+{{ merge $own (.Values.commonLabels | default dict) | toYaml }}
 {{- end }}
 
 {{/* The chart's labels and a user's, whose keys win. Takes (list $ labels). */}}

@@ -16,6 +16,6 @@ metadata:
 data:
   {{- /* The sidecar writes every key into one folder, so the key carries the project's name. */}}
   nodemuster-{{ $view }}.json: |
-    {{- include "nodemuster.withClusterLabel" (list $ $path) | trim | nindent 4 }}
+    {{- include "nodemuster.dashboard" (list $ $path) | trim | nindent 4 }}
 {{- end }}
 {{- end }}

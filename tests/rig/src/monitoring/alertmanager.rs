@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
-use super::shortened_config;
+use super::{shipped, shortened_config};
 use crate::http;
 use crate::process::{Port, Process, Scratch, tool};
 use crate::wait::{OrPanic, eventually};
@@ -25,7 +25,7 @@ use crate::wait::{OrPanic, eventually};
 /// One call of a receiver.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Notification {
-    /// `pager` or `tickets`.
+    /// In the shipped route, `pager` or `tickets`.
     pub receiver: String,
     /// `firing`, or `resolved` once all of its alerts are.
     pub status: String,
@@ -61,13 +61,17 @@ pub struct Alertmanager {
 
 impl Alertmanager {
     pub async fn start() -> Self {
+        Self::start_with(&shipped("alertmanager.yaml")).await
+    }
+
+    pub async fn start_with(config: &str) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.expect("a free port");
         let url = format!("http://{}/", listener.local_addr().expect("it is bound"));
         let inbox = Inbox::default();
         let mut webhook = JoinSet::new();
         webhook.spawn(receive(listener, inbox.clone()));
 
-        let mut config = shortened_config("alertmanager.yaml");
+        let mut config = shortened_config(config);
         for receiver in config["receivers"].as_array_mut().expect("a list") {
             receiver["webhook_configs"] = json!([{"url": url, "send_resolved": true}]);
         }
@@ -117,7 +121,7 @@ impl Alertmanager {
         .await
     }
 
-    fn sent_to(&self, receiver: &str) -> Vec<Notification> {
+    pub fn sent_to(&self, receiver: &str) -> Vec<Notification> {
         let mut all = self.inbox.lock().expect("no holder panics").clone();
         all.retain(|notification| notification.receiver == receiver);
         all

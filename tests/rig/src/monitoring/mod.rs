@@ -10,11 +10,14 @@
 //! ```
 
 mod alertmanager;
+pub mod fleet;
 mod prometheus;
+mod series;
 mod waits;
 
 use std::fs;
 use std::net::SocketAddr;
+use std::process::Command;
 
 use serde_json::Value;
 
@@ -22,7 +25,7 @@ pub use self::alertmanager::{Alert, Alertmanager, Notification};
 pub use self::prometheus::{Prometheus, Targets};
 pub use self::waits::{MINUTE, shorten};
 use crate::http;
-use crate::process::{Process, project_root};
+use crate::process::{Process, project_root, run};
 use crate::wait::{OrPanic, eventually};
 
 pub struct Monitoring {
@@ -33,14 +36,14 @@ pub struct Monitoring {
 impl Monitoring {
     /// With the shipped rules. Start nodemuster first: this waits until one target answers.
     pub async fn start(targets: Targets) -> Self {
-        Self::start_with_rules(targets, &shipped("rules.yaml")).await
+        Self::start_with(targets, &shipped("rules.yaml"), &shipped("alertmanager.yaml")).await
     }
 
-    /// With another rule file, such as the `spec` of the chart's PrometheusRule.
-    pub async fn start_with_rules(targets: Targets, rules: &str) -> Self {
-        let alertmanager = Alertmanager::start().await;
+    /// With another rule file and another config for Alertmanager.
+    pub async fn start_with(targets: Targets, rules: &str, route: &str) -> Self {
+        let alertmanager = Alertmanager::start_with(route).await;
         let mut prometheus = Prometheus::start(targets).await;
-        prometheus.alert(&shorten(rules), alertmanager.address()).await;
+        prometheus.load(rules, Some(alertmanager.address())).await;
         Self { prometheus, alertmanager }
     }
 }
@@ -51,8 +54,8 @@ pub fn shipped(name: &str) -> String {
     fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
 }
 
-fn shortened_config(name: &str) -> Value {
-    serde_saphyr::from_str(&shorten(&shipped(name))).expect("a shipped file is YAML")
+fn shortened_config(text: &str) -> Value {
+    serde_saphyr::from_str(&shorten(text)).expect("a config is YAML")
 }
 
 /// Waits for `/-/ready`, which both programs serve.
@@ -63,4 +66,11 @@ async fn ready(process: &mut Process, address: SocketAddr) {
         answer.is_ok_and(|response| response.status == 200)
     })
     .await;
+}
+
+/// What `scripts/render` prints: the rules or a dashboard, under Helm's `flags`.
+pub async fn rendered(what: &str, flags: &[&str]) -> String {
+    let mut render = Command::new(project_root().join("scripts/render"));
+    render.arg(what).args(flags).current_dir(project_root());
+    run(render, "").await.exits(0).stdout
 }

@@ -10,7 +10,7 @@ use hyper::Request;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Alert, MINUTE, shortened_config};
+use super::{Alert, MINUTE, shipped, shorten, shortened_config};
 use crate::http;
 use crate::metrics::Sample;
 use crate::process::{Port, Process, Scratch, tool};
@@ -34,7 +34,7 @@ pub struct Prometheus {
 impl Prometheus {
     /// Without rules, once it has tried every target and a nodemuster has answered.
     pub async fn start(targets: Targets) -> Self {
-        let mut config = shortened_config("scrape.yaml");
+        let mut config = shortened_config(&shipped("scrape.yaml"));
         let job = &mut config["scrape_configs"][0];
         // A scrape may last no longer than the interval, and the machine may be busy.
         job["scrape_interval"] = format!("{}s", MINUTE.as_secs()).into();
@@ -83,16 +83,17 @@ impl Prometheus {
         prometheus
     }
 
-    /// Loads rules. They come after the first scrapes because discovery takes real seconds,
+    /// Loads rules, shortened. They come after the first scrapes because discovery takes real seconds,
     /// which shortened rules would take for many minutes without a target.
-    pub(super) async fn alert(&mut self, rules: &str, alertmanager: SocketAddr) {
-        self.config["rule_files"] = json!([self.scratch.write("rules.yaml", rules)]);
+    pub async fn load(&mut self, rules: &str, alertmanager: Option<SocketAddr>) {
+        self.config["rule_files"] = json!([self.scratch.write("rules.yaml", shorten(rules))]);
         self.config["alerting"] =
-            json!({"alertmanagers": [{"static_configs": [{"targets": [alertmanager]}]}]});
+            json!({"alertmanagers": [{"static_configs": [{"targets": alertmanager.as_slice()}]}]});
         self.scratch.write("config.json", self.config.to_string());
         self.post("/-/reload", &[]).await.or_panic();
         eventually("Prometheus to find Alertmanager", async || {
-            self.get("alertmanagers").await["activeAlertmanagers"][0].is_object()
+            alertmanager.is_none()
+                || self.get("alertmanagers").await["activeAlertmanagers"][0].is_object()
         })
         .await;
     }

@@ -1,0 +1,218 @@
+//! What Prometheus would scrape from a [`Fleet`].
+
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
+
+use hyper::Response;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpListener;
+
+use super::fleet::{Agent, Fleet, Gap, Node};
+use crate::metrics::GAP;
+
+/// A metric's name, its labels as PromQL writes them, and its value.
+pub type Series = (&'static str, String, i64);
+
+const UNPLACEABLE: &str = "nodemuster_helper_unplaceable_start_time_seconds";
+const EXCUSE: &str = r#"because="The vendor's image is for amd64 only",until="2099-03-31""#;
+
+impl Fleet {
+    pub fn series(&self) -> Vec<Series> {
+        let agents = self.nodes.iter().map(|node| {
+            let target = format!("{}-{}", node.name, node.agent_generation);
+            (target, self.agent_series(node))
+        });
+        let copies = (self.copies.iter().enumerate())
+            .map(|(index, &synced)| (format!("copy-{index}"), self.cluster_series(synced)));
+        let scraped = |(target, series): (String, Vec<Series>)| {
+            series.into_iter().map(move |(name, labels, value)| {
+                let labels = format!(r#"job="pods",instance="{target}",{labels}"#);
+                (name, labels.trim_end_matches(',').to_owned(), value)
+            })
+        };
+        agents.chain(copies).flat_map(scraped).collect()
+    }
+
+    /// Serves every target's series on one port, as a federation endpoint does, until the runtime ends.
+    pub async fn serve(&self) -> SocketAddr {
+        let line = |(name, labels, value): Series| format!("{name}{{{labels}}} {value}\n");
+        let text: String = self.series().into_iter().map(line).collect();
+        let listener = TcpListener::bind("127.0.0.1:0").await.expect("a free port");
+        let address = listener.local_addr().expect("it is bound");
+        tokio::spawn(async move {
+            let answer = async |_| {
+                Response::builder().header("content-type", "text/plain").body(text.clone())
+            };
+            while let Ok((stream, _)) = listener.accept().await {
+                let connection = http1::Builder::new()
+                    .keep_alive(false)
+                    .serve_connection(TokioIo::new(stream), service_fn(&answer));
+                // A scrape that times out hangs up, and the next one tries again.
+                connection.await.ok();
+            }
+        });
+        address
+    }
+
+    fn agent_series(&self, node: &Node) -> Vec<Series> {
+        match node.agent {
+            Agent::Gone => Vec::new(),
+            Agent::Down => vec![("up", String::new(), 0)],
+            Agent::NeverSynced => process("agent", false),
+            Agent::Synced | Agent::Stale => {
+                let mut series = process("agent", node.agent == Agent::Synced);
+                // An agent that is cut off never learns that its node counts as lost.
+                series.extend(node.identity(if node.ready == "unknown" {
+                    "true"
+                } else {
+                    node.ready
+                }));
+                let own = node.gaps.iter().filter(|gap| !gap.needs_cluster_view());
+                series.extend(own.map(|gap| self.gap_series(node, gap)));
+                series.extend(node.accepted_series());
+                let judged = self.daemons.iter().filter(|daemon| !node.accepted.contains(daemon));
+                series.extend(judged.map(|daemon| {
+                    let hidden = |gap: &Gap| gap.daemon == *daemon && gap.needs_cluster_view();
+                    let ready = node.has_ready(daemon) || node.gaps.iter().any(hidden);
+                    ("nodemuster_daemon_ready", node.pair(daemon), ready.into())
+                }));
+                series
+            }
+        }
+    }
+
+    fn cluster_series(&self, synced: bool) -> Vec<Series> {
+        let mut series = process("cluster", synced);
+        for node in &self.nodes {
+            let runs =
+                matches!(node.agent, Agent::Synced | Agent::Stale) && node.ready != "unknown";
+            let agent_ready = node.agent_looks_ready.unwrap_or(runs);
+            series.extend(node.identity(node.ready));
+            series.push(("nodemuster_node_agent_ready", node.label(), agent_ready.into()));
+            if node.ready != "unknown" {
+                let own = node.gaps.iter().filter(|gap| !agent_ready || gap.needs_cluster_view());
+                series.extend(own.map(|gap| self.gap_series(node, gap)));
+                series.extend(node.accepted_series().filter(|_| !agent_ready));
+            }
+        }
+        series.extend(self.daemons.iter().flat_map(|daemon| self.daemon_series(daemon)));
+        series.extend(self.nodeless_series());
+        series
+    }
+
+    fn daemon_series(&self, daemon: &'static str) -> Vec<Series> {
+        let count = |has: &dyn Fn(&Node) -> bool| {
+            self.nodes.iter().filter(|node| node.ready != "unknown" && has(node)).count() as i64
+        };
+        let labels = daemon_labels(daemon);
+        let accepted = count(&|node| node.accepted.contains(&daemon));
+        let gaps = count(&|node| node.gaps.iter().any(|gap| gap.daemon == daemon));
+        let mut series = vec![
+            ("nodemuster_daemonset_nodes_wanted", labels.clone(), count(&|_| true) - accepted),
+            (
+                "nodemuster_daemonset_nodes_ready",
+                labels.clone(),
+                count(&|node| node.has_ready(daemon)),
+            ),
+            ("nodemuster_daemonset_nodes_gap", labels.clone(), gaps),
+            ("nodemuster_daemonset_nodes_ignored", labels.clone(), accepted),
+        ];
+        if accepted > 0 {
+            let why = format!(r#"{labels},reason="UntoleratedTaint",{EXCUSE}"#);
+            series.push(("nodemuster_daemonset_ignored_info", why, accepted));
+            series.push(("nodemuster_ignore_rule_info", format!("rule={daemon:?},{EXCUSE}"), 1));
+        }
+        series
+    }
+
+    fn nodeless_series(&self) -> Vec<Series> {
+        let taints = r#"taints="infra:NoSchedule""#;
+        let mut series = Vec::from_iter(self.helper_since_minute.map(|minute| {
+            let labels = format!(r#"helper_namespace="olm",kind="Job",name="unpack",{taints}"#);
+            (UNPLACEABLE, labels, self.time(minute))
+        }));
+        for deployment in &self.deployments {
+            let name = format!(r#"helper_namespace="kube-system",name={:?}"#, deployment.name);
+            let (metric, kind) = match deployment.at_risk {
+                true => ("nodemuster_deployment_at_risk_start_time_seconds", ""),
+                false => (UNPLACEABLE, r#"kind="Deployment","#),
+            };
+            series.push((
+                metric,
+                format!("{name},{kind}{taints}"),
+                self.time(deployment.since_minute),
+            ));
+            let (critical, ready) = (deployment.critical, deployment.has_ready_pod);
+            let info = format!(r#"{name},critical="{critical}",has_ready_pod="{ready}""#);
+            series.push(("nodemuster_deployment_info", info, 1));
+        }
+        series.extend(self.pool_gaps.iter().map(|(pool, gap)| {
+            let labels =
+                format!("pool={pool:?},{},taints={:?}", daemon_labels(gap.daemon), gap.taints);
+            ("nodemuster_pool_gap_start_time_seconds", labels, self.time(gap.since_minute))
+        }));
+        let gaps = self.nodes.iter().flat_map(|node| &node.gaps);
+        let withdrawn: BTreeSet<_> =
+            gaps.filter(|gap| gap.reason == "Withdrawn").map(|gap| gap.daemon).collect();
+        series.extend(withdrawn.into_iter().map(|daemon| {
+            let deleted = self.deleted.contains(&daemon);
+            let labels = format!(r#"{},deleted="{deleted}""#, daemon_labels(daemon));
+            ("nodemuster_daemonset_withdrawn", labels, 1)
+        }));
+        series
+    }
+
+    fn gap_series(&self, node: &Node, gap: &Gap) -> Series {
+        let Gap { state, reason, critical, required, displaced, .. } = gap;
+        let taints = if *reason == "UntoleratedTaint" { gap.taints } else { "" };
+        let (pair, node_ready) = (node.pair(gap.daemon), node.ready == "true");
+        let labels = format!(
+            "{pair},state={state:?},reason={reason:?},taints={taints:?},critical=\"{critical}\",\
+             required=\"{required}\",displaced=\"{displaced}\",node_ready=\"{node_ready}\""
+        );
+        (GAP, labels, self.time(gap.since_minute))
+    }
+
+    pub(super) fn time(&self, minute: i32) -> i64 {
+        self.epoch + i64::from(minute) * 60
+    }
+}
+
+impl Node {
+    fn identity(&self, ready: &str) -> [Series; 2] {
+        [
+            ("nodemuster_node_condition", format!("{},ready={ready:?}", self.label()), 1),
+            ("nodemuster_node_info", format!("{},pool={:?}", self.label(), self.pool), 1),
+        ]
+    }
+
+    fn accepted_series(&self) -> impl Iterator<Item = Series> {
+        self.accepted.iter().map(|daemon| {
+            let labels = format!(r#"{},reason="UntoleratedTaint""#, self.pair(daemon));
+            ("nodemuster_daemon_ignored", labels, 1)
+        })
+    }
+
+    fn pair(&self, daemon: &str) -> String {
+        format!("{},{}", self.label(), daemon_labels(daemon))
+    }
+
+    fn label(&self) -> String {
+        format!("node={:?}", self.name)
+    }
+}
+
+pub(super) fn daemon_labels(daemon: &str) -> String {
+    let (namespace, name) = daemon.split_once('/').unwrap_or(("kube-system", daemon));
+    format!("ds_namespace={namespace:?},daemonset={name:?}")
+}
+
+fn process(component: &str, synced: bool) -> Vec<Series> {
+    vec![
+        ("up", String::new(), 1),
+        ("nodemuster_build_info", format!(r#"component={component:?},version="0.1.0""#), 1),
+        ("nodemuster_synced", String::new(), synced.into()),
+    ]
+}
