@@ -44,7 +44,7 @@ fn whoever_would_undo_a_patch_is_named() {
             json!({"ownerReferences": [{"kind": "DNS", "name": "default", "controller": true}]}),
             "DNS default",
         ),
-        (json!({"labels": {"app.kubernetes.io/managed-by": "eks"}}), "its source in eks"),
+        (json!({"labels": {"app.kubernetes.io/managed-by": "eks"}}), "the EKS add-on logs"),
     ] {
         let mut daemon = logs();
         daemon["metadata"].as_object_mut().unwrap().extend(metadata.as_object().unwrap().clone());
