@@ -59,6 +59,7 @@ pin buildah any group=node debian=buildah
 pin busybox any group=node debian=busybox-static probe=none
 pin ip any group=node debian=iproute2
 
+pin openssl any group=faults debian=openssl probe=version
 # The tests preload the library, which they find beside the unpacked program.
 pin faketime any group=faults debian="faketime libfaketime" probe=none
 

@@ -1,5 +1,6 @@
 //! The built binary, seen from outside.
 
+mod access;
 mod cli;
 mod faults;
 mod install;

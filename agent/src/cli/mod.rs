@@ -5,7 +5,7 @@ mod serving;
 
 use std::path::PathBuf;
 
-pub use access::Access;
+pub use access::{Access, without_userinfo};
 use clap::{ArgGroup, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use jiff::Timestamp;
 use nodemuster_core::{Name, Selector, change::Edit};

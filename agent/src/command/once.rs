@@ -84,7 +84,10 @@ impl Survey {
 
 /// Lists a live cluster, then fetches what explains its gaps.
 async fn list(input: &Input, policy: &Policy) -> Result<(Inventory, Vec<Note>)> {
-    let (api, progress) = (Api::connect(&input.access, PATIENCE).await?, Progress::new());
+    let (api, progress) = (
+        Api::connect(&input.access.retrying(), input.access.timeout(PATIENCE)).await?,
+        Progress::new(),
+    );
     let mut inventory =
         snapshot(&api, |resource, count| progress.show(&format!("listing {resource}: {count}")))
             .await?;

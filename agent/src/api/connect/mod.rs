@@ -1,82 +1,74 @@
-//! Finding the cluster as kubectl does.
+//! Finding the cluster, and logging in to it, as kubectl does.
+//!
+//! `kubeconfig` reads the files and `target` applies the flags. `credentials` gets a token or a
+//! certificate, from `exec` or `oidc` if need be. `transport` opens connections, by way of `proxy`
+//! and `tls`, and `service` sends the requests.
+//!
+//! kube's own setup is not used. It runs an exec plugin three times, loses rotated OIDC tokens,
+//! and chooses proxies by other rules than kubectl's.
 
-use std::{env, path::PathBuf, time::Duration};
+mod address;
+mod credentials;
+mod exec;
+mod kubeconfig;
+mod oidc;
+mod proxy;
+mod service;
+mod target;
+mod tls;
+mod transport;
 
-use anyhow::{Result, anyhow};
-use kube::{
-    Client, Config,
-    config::{KubeConfigOptions, Kubeconfig},
+use std::time::Duration;
+
+use anyhow::Result;
+use kube::Client;
+
+use self::{
+    credentials::Credentials, kubeconfig::Kubeconfig, service::Service, target::Target, tls::Tls,
+    transport::Transport,
 };
-
 use crate::{
     cli::Access,
-    failure::{describe, failure},
+    failure::{Failure, describe, failure},
 };
 
-/// A client, and words for where it points.
-pub async fn connect(access: &Access, patience: Duration) -> Result<(Client, String)> {
-    let (mut config, context) = match kubeconfig(access)? {
-        Some(kubeconfig) => {
-            let context = access.context.clone().or(kubeconfig.current_context.clone());
-            let options =
-                KubeConfigOptions { context: context.clone(), ..KubeConfigOptions::default() };
-            let config =
-                Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(|error| {
-                    let message = format!("cannot use the kubeconfig: {}", describe(&error));
-                    failure(
-                        message,
-                        "`kubectl config get-contexts` lists the contexts; name one with --context",
-                    )
-                })?;
-            (config, context)
+/// A client, and words for where it points. Each call reads the credentials afresh.
+pub async fn connect(access: &Access, timeout: Duration) -> Result<(Client, String)> {
+    let target = Target::find(access)?;
+    let client = client(&target, access, timeout).await.map_err(|error| {
+        let message = format!("cannot connect to {}: {}", target.place, describe(&*error));
+        match error.downcast::<Failure>() {
+            Ok(Failure { help, .. }) => failure(message, help),
+            Err(_) => anyhow::Error::msg(message),
         }
-        None => (in_cluster(access)?, None),
-    };
-    // Its retries would hide an outage for minutes.
-    config.default_retry = false;
-    config.connect_timeout = Some(patience);
-    let agent = concat!("nodemuster/", env!("CARGO_PKG_VERSION"));
-    config
-        .headers
-        .push((hyper::header::USER_AGENT, hyper::header::HeaderValue::from_static(agent)));
-
-    let server = config.cluster_url.to_string();
-    let server = server.trim_end_matches('/');
-    let place = context
-        .map_or(format!("the cluster at {server}"), |name| format!("context {name:?} ({server})"));
-    let client = Client::try_from(config)
-        .map_err(|error| anyhow!("cannot connect to {place}: {}", describe(&error)))?;
-    Ok((client, place))
+    })?;
+    Ok((client, target.place))
 }
 
-/// A kubeconfig that exists and is broken is an error, never a reason to try another cluster.
-fn kubeconfig(access: &Access) -> Result<Option<Kubeconfig>> {
-    let mut paths: Vec<PathBuf> = match env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty())
-    {
-        Some(paths) => env::split_paths(&paths).collect(),
-        None => env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
-    };
-    paths.retain(|path| path.exists());
-    let mut merged: Option<Kubeconfig> = None;
-    for path in access.kubeconfig.clone().map_or(paths, |path| vec![path]) {
-        let read = Kubeconfig::read_from(&path).and_then(|next| match merged.take() {
-            Some(earlier) => earlier.merge(next),
-            None => Ok(next),
-        });
-        // Past its first line, a parser's error quotes the file, which holds credentials.
-        let cause = |error| describe(&error).lines().next().unwrap_or_default().to_owned();
-        merged = Some(read.map_err(|error| {
-            anyhow!("cannot read the kubeconfig {}: {}", path.display(), cause(error))
-        })?);
-    }
-    Ok(merged)
+async fn client(target: &Target, access: &Access, timeout: Duration) -> Result<Client> {
+    // What can fail without a login comes first.
+    let (proxy, authority) = (target.proxy()?, target.authority()?);
+    let Credentials { authorization, identity } = Credentials::obtain(target).await?;
+    let tls = Tls::new(authority, identity, target.cluster.tls_server_name.get())?;
+    let transport = Transport { proxy, tls, timeout };
+    let service = Service::new(target, transport, authorization)?;
+    Ok(service.into_client(access.retries.then_some(timeout)))
 }
 
-fn in_cluster(access: &Access) -> Result<Config> {
-    if access.context.is_some() || env::var_os("KUBERNETES_SERVICE_HOST").is_none() {
-        let help = "pass --kubeconfig FILE, set KUBECONFIG, or judge a dump with `-f FILE`";
-        return Err(failure("no cluster to connect to: no kubeconfig was found", help));
+#[allow(dead_code, reason = "for checking several contexts")]
+impl Access {
+    /// The contexts of the merged kubeconfig, by name. None without a kubeconfig.
+    pub fn contexts(&self) -> Result<Vec<String>> {
+        let kubeconfig = Kubeconfig::load(self.kubeconfig.as_deref())?.unwrap_or_default();
+        let mut names: Vec<_> = kubeconfig.contexts.into_iter().map(|entry| entry.name).collect();
+        names.sort();
+        names.dedup();
+        Ok(names)
     }
-    Config::incluster()
-        .map_err(|error| anyhow!("cannot use the pod's service account: {}", describe(&error)))
+
+    /// The context that `connect` uses: `--context`, or else the kubeconfig's current one.
+    pub fn current_context(&self) -> Result<Option<String>> {
+        let kubeconfig = Kubeconfig::load(self.kubeconfig.as_deref())?.unwrap_or_default();
+        Ok(target::context_name(self, &kubeconfig).map(str::to_owned))
+    }
 }

@@ -1,0 +1,7 @@
+//! Kubeconfigs, proxy variables and flags, given to kubectl and to nodemuster alike.
+
+mod form;
+mod forms;
+mod oidc;
+mod refusals;
+mod server;
