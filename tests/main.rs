@@ -7,4 +7,5 @@ mod install;
 mod live;
 mod monitoring;
 mod node;
+mod release;
 mod tools;

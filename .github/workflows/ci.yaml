@@ -31,3 +31,25 @@ jobs:
           persist-credentials: false
       - uses: docker/setup-buildx-action@v3
       - run: docker buildx build --platform linux/amd64,linux/arm64 .
+
+  # A whole build of its own, which `make test` has no time for.
+  package:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: scripts/package
+
+  # The tests need Linux, so this only shows that the command line builds and runs.
+  macos:
+    runs-on: macos-15
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: cargo run --locked -- baseline -f tests/fixtures/cases/infra-taint/cluster.yaml

@@ -31,14 +31,35 @@ jobs:
       - name: Check that it runs, is the tagged version, and fits in 5 MB
         run: |
           test "$("dist/$ARCH/nodemuster" --version)" = "nodemuster ${GITHUB_REF_NAME#v}"
-          test "$(gzip --stdout "dist/$ARCH/nodemuster" | wc --bytes)" -le 5000000
+          test "$(tar --create --gzip "dist/$ARCH" | wc --bytes)" -le 5000000
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.arch }}
-          path: dist/${{ matrix.arch }}/nodemuster
+          path: dist/${{ matrix.arch }}
+
+  macos:
+    strategy:
+      matrix:
+        include:
+          - {arch: amd64, runner: macos-15-intel}
+          - {arch: arm64, runner: macos-15}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: cargo build --release --locked
+      - name: Check that it runs and is the tagged version
+        run: test "$(target/release/nodemuster --version)" = "nodemuster ${GITHUB_REF_NAME#v}"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: darwin-${{ matrix.arch }}
+          path: target/release/nodemuster
 
   publish:
-    needs: [ci, binary]
+    needs: [ci, binary, macos]
     runs-on: ubuntu-24.04
     timeout-minutes: 20
     permissions:
@@ -50,8 +71,9 @@ jobs:
           persist-credentials: false
       - uses: actions/download-artifact@v5
         with:
-          pattern: a??64
+          pattern: "*a??64"
           path: dist
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - uses: docker/setup-buildx-action@v3
       - uses: docker/login-action@v3
         with:
@@ -62,7 +84,11 @@ jobs:
         run: |
           echo "IMAGE=ghcr.io/${GITHUB_REPOSITORY,,}" >>"$GITHUB_ENV"
           echo "VERSION=${GITHUB_REF_NAME#v}" >>"$GITHUB_ENV"
-          mkdir release
+      - name: Pack the archives, and write the krew manifest
+        run: |
+          scripts/notices x86_64-apple-darwin >dist/darwin-amd64/THIRD-PARTY-NOTICES
+          scripts/notices aarch64-apple-darwin >dist/darwin-arm64/THIRD-PARTY-NOTICES
+          scripts/archives "$VERSION" "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" dist release
       - name: Push the image
         run: >-
           docker buildx build --push --platform linux/amd64,linux/arm64 --target prebuilt
@@ -82,8 +108,5 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
-          for arch in amd64 arm64; do
-            tar --create --gzip --mode 755 --file "release/nodemuster-$VERSION-linux-$arch.tar.gz" --directory "dist/$arch" nodemuster
-          done
           (cd release && sha256sum -- *.tar.gz *.tgz >SHA256SUMS)
           gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes release/*

@@ -33,9 +33,12 @@ pub struct Image {
 impl Image {
     pub async fn nodemuster(name: &str, binary: &Path) -> Self {
         let dockerfile = fs::read_to_string(project_root().join("Dockerfile")).unwrap();
-        let destination = format!("dist/{ARCH}/nodemuster");
-        let flags = ["--target=prebuilt"];
-        Self::build(name, &dockerfile, binary, &destination, &flags).await
+        let notices = run(Command::new(project_root().join("scripts/notices")), "").await.exits(0);
+        let files = [
+            (format!("dist/{ARCH}/nodemuster"), fs::read(binary).unwrap()),
+            (format!("dist/{ARCH}/THIRD-PARTY-NOTICES"), notices.stdout.into_bytes()),
+        ];
+        Self::build(name, &dockerfile, &files, &["--target=prebuilt"]).await
     }
 
     pub async fn sleeper() -> Self {
@@ -46,16 +49,24 @@ impl Image {
             STOPSIGNAL SIGKILL
             ENTRYPOINT ["/busybox", "sleep", "86400"]
         "#;
-        Self::build(SLEEPER, dockerfile, &tool("busybox"), "busybox", &[]).await
+        let files = [("busybox".into(), fs::read(tool("busybox")).unwrap())];
+        Self::build(SLEEPER, dockerfile, &files, &[]).await
     }
 
-    async fn build(name: &str, dockerfile: &str, program: &Path, at: &str, flags: &[&str]) -> Self {
+    async fn build(
+        name: &str,
+        dockerfile: &str,
+        files: &[(String, Vec<u8>)],
+        flags: &[&str],
+    ) -> Self {
         let image = Self { name: name.to_owned(), scratch: Scratch::default() };
         let policy = json!({"default": [{"type": "insecureAcceptAnything"}]});
         let write = |name: &str, contents: &[u8]| image.scratch.write(name, contents);
         write("policy.json", policy.to_string().as_bytes());
         write("context/Dockerfile", dockerfile.as_bytes());
-        write(&format!("context/{at}"), &fs::read(program).unwrap());
+        for (path, contents) in files {
+            write(&format!("context/{path}"), contents);
+        }
 
         let platform = format!("--platform=linux/{ARCH}");
         let fixed = ["--isolation=chroot", "--format=docker", "--pull-never"];

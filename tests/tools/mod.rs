@@ -9,7 +9,7 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::{env, thread};
 
-use nodemuster_rig::{Output, Scratch, project_root, run};
+use nodemuster_rig::{Output, Port, Process, Scratch, eventually, http, project_root, run, tool};
 
 /// A machine with no tools yet, and its mirror.
 struct Machine {
@@ -151,4 +151,25 @@ async fn what_cannot_be_provided_is_named() {
         let refusal = machine.provide("path", name).await.exits(1);
         assert!(refusal.stderr.contains(message), "{refusal:?}");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs Alertmanager; run make test"]
+async fn alertmanager_starts_by_hand_on_the_shipped_route() {
+    let (scratch, port) = (Scratch::default(), Port::reserve());
+    let mut alertmanager = Process::spawn(
+        Command::new(tool("alertmanager"))
+            .current_dir(scratch.path())
+            .arg("--config.file")
+            .arg(project_root().join("deploy/prometheus/alertmanager.yaml"))
+            .args([
+                &format!("--web.listen-address={}", port.address()),
+                "--cluster.listen-address=",
+            ]),
+    );
+    eventually("Alertmanager to be ready", async || {
+        alertmanager.ensure_running().unwrap();
+        http::get(port.address(), "/-/ready").await.is_ok_and(|answer| answer.status == 200)
+    })
+    .await;
 }

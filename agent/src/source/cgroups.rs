@@ -8,7 +8,6 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use nix::sys::statfs::{CGROUP2_SUPER_MAGIC, statfs};
 use nodemuster_core::Containers;
 
 pub struct Cgroups {
@@ -63,8 +62,13 @@ impl Cgroups {
 
     /// Version 2 has one tree. Version 1 has one for each controller, of which `pids` serves best.
     fn hierarchy(&self) -> PathBuf {
-        let unified =
-            statfs(&self.root).is_ok_and(|mount| mount.filesystem_type() == CGROUP2_SUPER_MAGIC);
+        #[cfg(target_os = "linux")]
+        let unified = {
+            use nix::sys::statfs::{CGROUP2_SUPER_MAGIC, statfs};
+            statfs(&self.root).is_ok_and(|mount| mount.filesystem_type() == CGROUP2_SUPER_MAGIC)
+        };
+        #[cfg(not(target_os = "linux"))]
+        let unified = false;
         let pids = self.root.join("pids");
         if !unified && pids.is_dir() { pids } else { self.root.clone() }
     }
