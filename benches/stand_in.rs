@@ -27,6 +27,18 @@ use crate::fleet::Fleet;
 
 type Body = UnsyncBoxBody<Bytes, Infallible>;
 
+/// The built-in kinds that nodemuster reads. No CRD is installed.
+const SERVED: [&str; 9] = [
+    "controllerrevisions",
+    "csidrivers",
+    "csinodes",
+    "daemonsets",
+    "deployments",
+    "events",
+    "namespaces",
+    "nodes",
+    "pods",
+];
 const BOOKMARK_INTERVAL: Duration = Duration::from_secs(60);
 
 pub struct StandIn {
@@ -108,15 +120,18 @@ impl Server {
         let number = |name| query.get(name).and_then(|text| text.parse::<usize>().ok());
         let resource = head.uri.path().rsplit('/').next().unwrap_or_default();
         let (status, body) = match resource {
+            _ if !SERVED.contains(&resource) => {
+                (StatusCode::NOT_FOUND, whole(failure(404, "NotFound").to_string()))
+            }
             _ if query.contains_key("watch") => {
                 let from = number("resourceVersion").unwrap_or_default();
                 (StatusCode::OK, self.watch(from as u64))
             }
-            "namespaces" | "nodes" | "daemonsets" | "pods" | "controllerrevisions" | "events" => {
-                let page = self.page(resource, number("continue"), number("limit"));
-                (StatusCode::OK, whole(page))
+            // The check that etcd answers, which selects nothing.
+            "nodes" if query.contains_key("fieldSelector") => {
+                (StatusCode::OK, whole(self.page("", None, None)))
             }
-            _ => (StatusCode::NOT_FOUND, whole(failure(404, "NotFound").to_string())),
+            _ => (StatusCode::OK, whole(self.page(resource, number("continue"), number("limit")))),
         };
         let response =
             Response::builder().status(status).header("content-type", "application/json");

@@ -39,7 +39,7 @@ pub use kubectl::Accounts;
 pub use kubelet::{Fate, Kubelet};
 pub use metrics::{GAP, Metrics, Sample};
 pub use nodemuster::Nodemuster;
-pub use objects::{Object, daemon_set, deployment, job, namespace, node, object, pod};
+pub use objects::{Object, daemon_set, deployment, job, namespace, node, node_pool, object, pod};
 pub use process::{Output, Port, Process, Scratch, project_root, run, tool, tools_bin};
 pub use scenario::{Scenario, scenario, together};
 pub use wait::{Outcome, consistently, eventually, eventually_within, try_eventually};

@@ -54,6 +54,15 @@ fn workload(kind: &str, id: &str) -> Object {
         .with_container()
 }
 
+/// A Karpenter NodePool whose nodes get these labels and taints.
+pub fn node_pool(name: &str, labels: &[&str], taints: &[&str]) -> Object {
+    let node = labels.iter().copied().fold(object("v1", "Node", name), Object::label);
+    let node = taints.iter().copied().fold(node, Object::taint).0;
+    let template =
+        json!({"metadata": {"labels": node["metadata"]["labels"]}, "spec": node["spec"]});
+    object("karpenter.sh/v1", "NodePool", name).set("/spec/template", template)
+}
+
 pub fn job(id: &str) -> Object {
     object("batch/v1", "Job", id).with_container().pod_spec("restartPolicy", "Never")
 }
