@@ -1,10 +1,18 @@
 //! Terse builders for API objects, in kubectl's notation.
 
+use std::fmt;
+
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Object(pub Value);
+
+impl fmt::Debug for Object {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(&self.0, formatter)
+    }
+}
 
 impl From<Object> for Value {
     fn from(object: Object) -> Self {
