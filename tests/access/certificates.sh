@@ -9,7 +9,7 @@ key() { "$openssl" ecparam -genkey -name "$2" -out "$1.key"; }
 
 authority() {
   key "$1" "$2"
-  "$openssl" req -x509 -key "$1.key" -subj "/CN=$1" -out "$1.crt"
+  "$openssl" req -x509 -key "$1.key" -subj "/CN=$1" -out "$1.crt" "${@:3}"
 }
 
 # issue NAME CURVE AUTHORITY [EXTENSION], where no extension means X.509 v1
@@ -28,6 +28,7 @@ issue() {
 
 authority ca prime256v1
 authority other-ca prime256v1
+authority self-signed prime256v1 -addext subjectAltName=IP:127.0.0.1
 authority p521-ca secp521r1
 issue server prime256v1 ca subjectAltName=IP:127.0.0.1,DNS:cluster.test
 issue p521-server prime256v1 p521-ca subjectAltName=IP:127.0.0.1

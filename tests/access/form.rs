@@ -184,6 +184,10 @@ impl Home {
     }
 
     async fn run(&self, program: &Path, verb: &str, stdin: &str) -> Output {
+        run(self.command(program, verb), stdin).await
+    }
+
+    pub fn command(&self, program: &Path, verb: &str) -> Command {
         let mut command = Command::new(program);
         command
             .arg(verb)
@@ -192,7 +196,7 @@ impl Home {
             .env_clear()
             .envs([("HOME", self.folder.path()), ("PATH", "/usr/bin:/bin".as_ref())])
             .envs(self.form.variables.iter().map(|(name, value)| (name, self.fill_in(value))));
-        run(command, stdin).await
+        command
     }
 
     fn fill_in(&self, text: &str) -> String {

@@ -2,7 +2,7 @@
 
 use super::{
     form::{Certificates, Form, form},
-    server::Fault::Status,
+    server::Fault::{Cut, Status},
 };
 
 const TOKEN: &str = "https authorization=Bearer t";
@@ -173,6 +173,7 @@ fn proxies() -> Vec<Row> {
 fn retries() -> Vec<Row> {
     vec![
         row(form("a 429").faults(&[Status(429, Some("1"))]), TOKEN),
+        row(form("a connection that is cut").faults(&[Cut]), TOKEN),
         row(form("ten 503s that ask for a retry").faults(&[Status(503, Some("0")); 10]), TOKEN),
     ]
 }

@@ -4,4 +4,5 @@ mod form;
 mod forms;
 mod oidc;
 mod refusals;
+mod renewal;
 mod server;

@@ -56,8 +56,15 @@ async fn what_kubectl_refuses_is_refused_with_its_cause_and_no_secret() {
 async fn a_key_that_only_kubectl_can_use_is_named_with_a_way_around() {
     let authority = "server: 'https://ADDRESS', certificate-authority: p521-ca.crt";
     let client = "client-certificate: p521-client.crt, client-key: p521-client.key";
+    let own_authority = "server: 'https://ADDRESS', certificate-authority: self-signed.crt";
     let certificates = Certificates::new().await;
     for (form, file) in [
+        (
+            form("a server that is its own authority")
+                .served_with("self-signed")
+                .cluster(own_authority),
+            "the server's certificate",
+        ),
         (form("a P-521 authority").cluster(authority).served_with("p521-server"), "p521-ca.crt"),
         (form("a P-521 client key").user(client), "p521-client.key"),
     ] {

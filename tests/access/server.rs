@@ -3,14 +3,13 @@
 //! comes through the tunnel itself.
 
 use std::{
-    convert::Infallible,
     fs,
     net::SocketAddr,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use futures_util::{FutureExt, future::BoxFuture};
 use http_body_util::BodyExt;
@@ -37,6 +36,8 @@ pub enum Fault {
     /// A status, and maybe a `Retry-After`.
     Status(u16, Option<&'static str>),
     Silence,
+    /// Closes the connection.
+    Cut,
 }
 
 pub struct Server {
@@ -134,9 +135,7 @@ impl Shared {
                     self.serve(Box::new(stream), link).await
                 }
                 _ => {
-                    let answer = service_fn(|request| {
-                        self.clone().answer(request, link.clone()).map(Ok::<_, Infallible>)
-                    });
+                    let answer = service_fn(|request| self.clone().answer(request, link.clone()));
                     let connection =
                         http1::Builder::new().serve_connection(TokioIo::new(stream), answer);
                     Ok(connection.with_upgrades().await?)
@@ -161,7 +160,11 @@ impl Shared {
         link
     }
 
-    async fn answer(self: Arc<Self>, request: Request<Incoming>, link: String) -> Response<String> {
+    async fn answer(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+        link: String,
+    ) -> Result<Response<String>> {
         let (uri, headers) = (request.uri().clone(), headers(&request));
         if request.method() == Method::CONNECT {
             self.note(format!("{link} tunnel to {uri}{headers}"));
@@ -169,35 +172,30 @@ impl Shared {
                 let tunnel = TokioIo::new(hyper::upgrade::on(request).await?);
                 self.serve(Box::new(tunnel), "http".into()).await
             });
-            return Response::default();
+            return Ok(Response::default());
         }
         if let Some(path) = uri.path().strip_prefix("/issuer") {
-            return self.issue(path, request).await;
+            return Ok(self.issue(path, request).await);
         }
         let forwarded = uri.host().map_or(String::new(), |host| format!(" forwarded to {host}"));
         let prefix = if uri.path().starts_with("/prefix/") { " /prefix" } else { "" };
         let fault = self.faults.lock().unwrap().pop();
         match fault {
             None => self.note(format!("{link}{forwarded}{prefix}{headers}")),
+            Some(Fault::Cut) => bail!("cut"),
             Some(Fault::Silence) => std::future::pending().await,
             Some(Fault::Status(status, retry_after)) => {
                 let mut response = reply(status, json!({"kind": "Status", "message": "not now"}));
                 response.headers_mut().extend(
                     retry_after.map(|after| (hyper::header::RETRY_AFTER, after.parse().unwrap())),
                 );
-                return response;
+                return Ok(response);
             }
         }
         let nodes = uri.path().ends_with("/nodes").then(|| json!({"metadata": {"name": "a"}}));
-        reply(
-            200,
-            match uri.path().ends_with("/version") {
-                true => json!({"major": "1", "minor": "34", "gitVersion": "v1.34.0"}),
-                false => {
-                    json!({"metadata": {"resourceVersion": "1"}, "items": Vec::from_iter(nodes)})
-                }
-            },
-        )
+        let version = json!({"major": "1", "minor": "34", "gitVersion": "v1.34.0"});
+        let list = json!({"metadata": {"resourceVersion": "1"}, "items": Vec::from_iter(nodes)});
+        Ok(reply(200, if uri.path().ends_with("/version") { version } else { list }))
     }
 
     /// The client `posts` must name itself in the form, and any other in a header.

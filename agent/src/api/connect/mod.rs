@@ -72,3 +72,21 @@ impl Access {
         Ok(target::context_name(self, &kubeconfig).map(str::to_owned))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn contexts_are_listed_once_and_the_flag_beats_the_current_one() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let text = "current-context: b\ncontexts: [{name: b}, {name: a}, {name: b}]";
+        std::fs::write(&file, text).unwrap();
+        let mut access = Access::default();
+        access.kubeconfig = Some(file.path().into());
+
+        assert_eq!(access.contexts().unwrap(), ["a", "b"]);
+        assert_eq!(access.current_context().unwrap().as_deref(), Some("b"));
+        assert_eq!(access.with_context("a").current_context().unwrap().as_deref(), Some("a"));
+    }
+}

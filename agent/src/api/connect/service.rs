@@ -3,6 +3,7 @@
 use std::{io, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
+use bytes::Bytes;
 use hyper::{
     HeaderMap, Request, Response, StatusCode,
     body::Incoming,
@@ -22,8 +23,9 @@ use super::{
 };
 use crate::failure::describe;
 
-/// client-go's.
+// Both are client-go's.
 const MAX_RETRIES: usize = 10;
+const WAIT_AFTER_CUT: Duration = Duration::from_secs(1);
 
 pub struct Service {
     http: Http,
@@ -63,16 +65,15 @@ impl Service {
         let (mut head, body) = request.into_parts();
         head.uri = format!("{}{}", self.base, head.uri).parse()?;
         head.headers.extend(self.impersonation.clone());
-        // Callers print the innermost cause, so this one must be whole.
-        let login = self.authorization.header().await.map_err(|e| anyhow!(describe(&*e)))?;
-        head.headers.extend(login.map(|login| (header::AUTHORIZATION, login)));
         let request = Request::from_parts(head, body.collect_bytes().await?);
 
         for _ in 0..MAX_RETRIES {
-            let outcome = self.http.send(request.clone()).await;
+            let outcome = self.send_once(request.clone()).await;
             let wait = match &outcome {
                 Ok(response) => retry_after(response),
-                Err(error) => (request.method().is_safe() && was_cut(error)).then_some(SECOND),
+                Err(error) => {
+                    (request.method().is_safe() && was_cut(error)).then_some(WAIT_AFTER_CUT)
+                }
             };
             // The server's last answer says more than a timeout would.
             match wait.filter(|&wait| wait < deadline.saturating_duration_since(Instant::now())) {
@@ -80,11 +81,16 @@ impl Service {
                 None => return outcome,
             }
         }
+        self.send_once(request).await
+    }
+
+    async fn send_once(&self, mut request: Request<Bytes>) -> Result<Response<Incoming>> {
+        // Callers print the innermost cause, so this one must be whole.
+        let login = self.authorization.header().await.map_err(|e| anyhow!(describe(&*e)))?;
+        request.headers_mut().extend(login.map(|login| (header::AUTHORIZATION, login)));
         self.http.send(request).await
     }
 }
-
-const SECOND: Duration = Duration::from_secs(1);
 
 fn retry_after<B>(response: &Response<B>) -> Option<Duration> {
     let status = response.status();
