@@ -1,10 +1,23 @@
 //! What is worth knowing and is no gap: rules that do nothing, selectors that nearly match.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 
 use crate::{
-    DaemonSet, Inventory, Name, Node, Note, NoteKind, Operator, Pattern, Policy, Report,
-    Requirement, Selector, Target,
+    advice::selector_miss_clause,
+    diagnose::{clues::selector_miss, pools::assumed_labels},
+    inventory::Inventory,
+    model::{
+        daemonset::DaemonSet,
+        name::{Name, Pattern},
+        pool::PoolDefinition,
+        reason::State,
+        rule::{Ignore, Target},
+        selector::Selector,
+    },
+    policy::Policy,
+    report::{Finding, Note, NoteKind, Report},
     words::{count, some_of},
 };
 
@@ -18,7 +31,23 @@ pub enum Scope {
     ClusterNow,
 }
 
-/// The rules that have expired or match nothing.
+/// Every note that follows from the inventory and the config.
+pub fn of(
+    inventory: &Inventory,
+    policy: &Policy,
+    report: &Report,
+    scope: Scope,
+    now: Timestamp,
+) -> Vec<Note> {
+    let mut notes = on_inputs(inventory, policy);
+    notes.extend(on_rules(inventory, policy, report, scope, now));
+    if scope != Scope::OneNode {
+        notes.extend(on_selectors(inventory, policy));
+    }
+    notes
+}
+
+/// The rules that have expired, match nothing or accept nothing.
 pub fn on_rules(
     inventory: &Inventory,
     policy: &Policy,
@@ -41,7 +70,8 @@ pub fn on_rules(
     };
     let no_helper = |pattern: &Pattern| {
         scope == Scope::ClusterNow
-            && !inventory.waiting.values().any(|pod| pod.is_named_by(pattern))
+            && !inventory.pods.waiting.values().any(|pod| pod.is_named_by(pattern))
+            && !inventory.deployments.keys().any(|name| pattern.matches(name))
     };
     // A required daemon that is absent, or a static pod, has findings and no DaemonSet.
     let no_finding = |pattern: &Pattern| match scope {
@@ -64,93 +94,125 @@ pub fn on_rules(
     for rule in &policy.require {
         idle(no_node(&rule.nodes), format!("require {} on {}", rule.daemon, rule.nodes), "node");
     }
+    let mut matched = vec![];
     for rule in policy.ignore.iter().filter(|rule| !rule.is_expired(now)) {
-        let text = format!("ignore {}", rule.target);
-        match &rule.target {
-            Target::Daemon { name, .. } if no_daemon(name) && no_finding(name) => {
-                idle(true, text, "DaemonSet")
-            }
-            Target::Daemon { nodes, .. } => idle(no_node(nodes), text, "node"),
-            Target::Helper(name) => idle(no_helper(name), text, "waiting pod"),
+        let lacking = match &rule.target {
+            Target::Daemon { name, .. } if no_daemon(name) && no_finding(name) => Some("DaemonSet"),
+            Target::Daemon { nodes, .. } => no_node(nodes).then_some("node"),
+            Target::Helper(name) => no_helper(name).then_some("waiting pod"),
+        };
+        match lacking {
+            Some(what) => idle(true, format!("ignore {rule}"), what),
+            None => matched.push(rule),
         }
     }
+    notes.extend(on_unused_rules(matched, inventory, report, scope, now));
     notes.extend(policy.ignore.iter().filter(|rule| rule.is_expired(now)).filter_map(|rule| {
-        let message = format!(
-            "ignore {} expired after {} ({})",
-            rule.target,
-            rule.until?,
-            rule.because.trim()
-        );
+        let message =
+            format!("ignore {rule} expired after {} ({})", rule.until?, rule.because.trim());
         Some(Note { kind: NoteKind::ExpiredRule, message })
     }));
     notes
 }
 
-/// The platform daemons whose selectors miss some nodes by a hair.
+/// A rule that accepts no gap would hide the next one.
+fn on_unused_rules(
+    rules: Vec<&Ignore>,
+    inventory: &Inventory,
+    report: &Report,
+    scope: Scope,
+    now: Timestamp,
+) -> Vec<Note> {
+    if scope == Scope::OneNode || rules.is_empty() {
+        return vec![];
+    }
+    let mut accepted = BTreeMap::<&Name, Vec<&Finding>>::new();
+    for finding in report.findings().filter(|finding| finding.state == State::Ignored) {
+        accepted.entry(finding.name()).or_default().push(finding);
+    }
+    let accepts = |rule: &Ignore, finding: &Finding| {
+        let pool = inventory
+            .pool_definitions()
+            .find(|pool| finding.node.is_none() && Some(&*pool.name) == finding.pool.as_deref());
+        let made = pool.map(|pool| pool.node());
+        let node = finding.node.as_deref().or(made.as_ref());
+        finding
+            .trouble
+            .as_ref()
+            .is_some_and(|it| rule.accepts(node, it.cause.reason(), &it.obstacles, now))
+    };
+    let is_unused = |rule: &&Ignore| {
+        let named =
+            accepted.values().filter(|all| all[0].subject.is_named_by(rule.target.pattern()));
+        let can_tell = scope == Scope::ClusterNow || matches!(rule.target, Target::Daemon { .. });
+        can_tell && !named.flatten().any(|finding| accepts(rule, finding))
+    };
+    let note = |rule| Note {
+        kind: NoteKind::UnusedRule,
+        message: format!("ignore {rule} accepts no gap, and would hide the next one"),
+    };
+    rules.into_iter().filter(is_unused).map(note).collect()
+}
+
+/// What could not be read of an object that is judged all the same.
+pub fn on_inputs(inventory: &Inventory, policy: &Policy) -> Vec<Note> {
+    let namespaces = inventory.namespaces.values().filter_map(|it| {
+        Some(format!(
+            "the node selector of namespace {} is not applied: {}",
+            it.name,
+            it.malformed.as_ref()?
+        ))
+    });
+    let annotations = inventory.daemons().filter(|_| policy.annotations).filter_map(|it| {
+        Some(format!(
+            "the nodemuster/ignore annotation of {} is not applied: {}",
+            it.name,
+            it.ignore.as_ref().err()?
+        ))
+    });
+    let notes =
+        namespaces.chain(annotations).map(|message| Note { kind: NoteKind::Input, message });
+    notes.chain(on_pools(inventory.pool_definitions().map(|pool| &**pool), inventory)).collect()
+}
+
+/// What these definitions leave unsaid, and what was taken in its place.
+pub(crate) fn on_pools<'a>(
+    pools: impl Iterator<Item = &'a PoolDefinition>,
+    inventory: &Inventory,
+) -> Vec<Note> {
+    let (mut messages, mut assumed) = (vec![], BTreeMap::<_, Vec<_>>::new());
+    for pool in pools {
+        messages.extend(
+            pool.unknowns.iter().map(|what| format!("{} {}: {what}", pool.kind, pool.name)),
+        );
+        let labels = assumed_labels(|key| pool.shows(key), inventory);
+        if !labels.is_empty() && !pool.taints.is_empty() {
+            assumed.entry(Selector::from_labels(&labels).to_string()).or_default().push(&pool.name);
+        }
+    }
+    messages.extend(assumed.into_iter().map(|(labels, pools)| {
+        format!(
+            "the nodes of {} are taken to have {labels}, as most of today's do",
+            some_of(pools.iter(), 3)
+        )
+    }));
+    messages.into_iter().map(|message| Note { kind: NoteKind::Input, message }).collect()
+}
+
+/// The platform daemons that select no node at all, and miss some by what looks like a slip.
 pub fn on_selectors(inventory: &Inventory, policy: &Policy) -> Vec<Note> {
     let note = |daemon: &DaemonSet| {
-        let real = || inventory.nodes().filter(|node| !node.is_virtual() && !node.is_windows());
-        let mut misses =
-            real().filter_map(|node| Some((&node.name, selector_near_miss(daemon, node)?)));
-        let (first, miss) = misses.next()?;
-        let nodes: Vec<_> = [first].into_iter().chain(misses.map(|(name, _)| name)).collect();
-        Some(near_miss_note(&daemon.name, &nodes, &miss))
+        let real = inventory.nodes().filter(|node| !node.is_virtual() && !node.is_windows());
+        let (nodes, misses): (Vec<_>, Vec<_>) = real
+            .filter_map(|node| Some((&node.name, selector_miss(daemon, node, inventory)?)))
+            .unzip();
+        let (number, names) = (count(nodes.len(), "node"), some_of(nodes.iter(), 3));
+        let miss = selector_miss_clause(misses.first()?);
+        let message = format!("{} nearly selects {number} ({names}): {miss}", daemon.name);
+        Some(Note { kind: NoteKind::SelectorNearMiss, message })
     };
     let platform = inventory.daemons().filter(|daemon| policy.platform(daemon).is_ok());
-    platform.filter_map(|daemon| note(daemon)).collect()
-}
-
-fn near_miss_note(daemon: &Name, nodes: &[&String], miss: &str) -> Note {
-    let (number, names) = (count(nodes.len(), "node"), some_of(nodes.iter(), 3));
-    let message = format!("{daemon} nearly selects {number} ({names}): {miss}");
-    Note { kind: NoteKind::SelectorNearMiss, message }
-}
-
-/// Labels whose values tell machines apart on purpose.
-const DELIBERATE: [&str; 4] = ["/os", "/arch", "/hostname", "/zone"];
-
-/// Each label that Kubernetes has retired, and the one that took its place.
-const RETIRED: [(&str, &str); 6] = [
-    ("beta.kubernetes.io/os", "kubernetes.io/os"),
-    ("beta.kubernetes.io/arch", "kubernetes.io/arch"),
-    ("beta.kubernetes.io/instance-type", "node.kubernetes.io/instance-type"),
-    ("failure-domain.beta.kubernetes.io/zone", "topology.kubernetes.io/zone"),
-    ("failure-domain.beta.kubernetes.io/region", "topology.kubernetes.io/region"),
-    ("node-role.kubernetes.io/master", "node-role.kubernetes.io/control-plane"),
-];
-
-/// How `daemon` misses `node`, if all that is amiss looks like a slip.
-pub(crate) fn selector_near_miss(daemon: &DaemonSet, node: &Node) -> Option<String> {
-    let scheduling = &daemon.scheduling;
-    let slip = |test: &Requirement| {
-        if let Some((_, new)) = RETIRED.iter().find(|(old, _)| *old == test.key)
-            && let Some(value) =
-                node.labels.get(*new).filter(|_| !node.labels.contains_key(&test.key))
-            && (test.accepts(Some(value)) || value.is_empty())
-        {
-            return Some(format!(
-                "it asks for the retired label {}, and the node has {new}",
-                test.key
-            ));
-        }
-        let value = node.labels.get(&test.key).filter(|_| test.operator == Operator::In)?;
-        let deliberate = DELIBERATE.iter().any(|suffix| test.key.ends_with(suffix));
-        let only_case = test.values.iter().any(|wanted| wanted.eq_ignore_ascii_case(value));
-        (only_case || !deliberate)
-            .then(|| format!("it asks for {test}, and the node has {}={value:?}", test.key))
-    };
-    let first_if_all_slips = |affinity: &[Requirement]| {
-        let unmet = scheduling
-            .node_selector
-            .0
-            .iter()
-            .chain(affinity)
-            .filter(|test| !test.matches(&node.labels));
-        unmet.map(slip).collect::<Option<Vec<_>>>()?.into_iter().next()
-    };
-    match &scheduling.affinity {
-        _ if scheduling.node_name.is_some() || scheduling.selects(node) => None,
-        None => first_if_all_slips(&[]),
-        Some(terms) => terms.iter().find_map(|term| first_if_all_slips(&term.labels.0)),
-    }
+    let idle =
+        platform.filter(|daemon| !inventory.nodes().any(|node| daemon.scheduling.selects(node)));
+    idle.filter_map(|daemon| note(daemon)).collect()
 }

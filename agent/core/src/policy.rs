@@ -1,10 +1,20 @@
 //! What counts as platform, what must run, and which gaps are accepted.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 
-use crate::{DaemonSet, Ignore, Name, Node, Pattern, Reason, Require, Target, WaitingPod};
+use crate::{
+    model::{
+        daemonset::DaemonSet,
+        deployment::Deployment,
+        name::{Name, Pattern},
+        node::Node,
+        pod::{Controller, WaitingPod},
+        rule::{Ignore, Require},
+    },
+    words::join,
+};
 
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -43,50 +53,96 @@ impl Default for Policy {
     }
 }
 
+/// The labels by which platforms name a node's pool, then those that people choose.
+const POOL_LABELS: [&str; 13] = [
+    "karpenter.sh/nodepool",
+    "eks.amazonaws.com/nodegroup",
+    "alpha.eksctl.io/nodegroup-name",
+    "cloud.google.com/gke-nodepool",
+    "cloud.google.com/compute-class",
+    "kubernetes.azure.com/agentpool",
+    "kops.k8s.io/instancegroup",
+    "hypershift.openshift.io/nodePool",
+    "worker.gardener.cloud/pool",
+    "doks.digitalocean.com/node-pool-id",
+    "pool",
+    "nodepool",
+    "node-pool",
+];
+
 impl Policy {
     /// Why `daemon` is part of the platform, or else why not.
     pub fn platform(&self, daemon: &DaemonSet) -> Result<&'static str, &'static str> {
-        let named = |patterns: &[Pattern]| patterns.iter().any(|p| p.matches(&daemon.name));
+        self.classify(&daemon.name, daemon.critical, daemon.host_network || daemon.host_access)
+    }
+
+    pub fn is_platform_deployment(&self, deployment: &Deployment) -> bool {
+        self.classify(&deployment.name, deployment.critical, deployment.host_access).is_ok()
+    }
+
+    fn classify(
+        &self,
+        name: &Name,
+        critical: bool,
+        host_access: bool,
+    ) -> Result<&'static str, &'static str> {
+        let named = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(name));
         if named(&self.exclude) {
             Err("platform.exclude names it")
         } else if named(&self.include) {
             Ok("platform.include names it")
-        } else if daemon.critical {
+        } else if critical {
             Ok("it has a system-critical priority class")
-        } else if daemon.name.in_system_namespace() {
+        } else if name.in_system_namespace() {
             Ok("it is in a system namespace")
-        } else if daemon.host_network || daemon.host_access {
+        } else if host_access {
             Ok("it has access to the host")
         } else {
             Err("it has no critical priority class, system namespace or access to the host")
         }
     }
 
+    /// Whether `pod` is a helper whatever else its namespace holds.
     pub fn is_helper(&self, pod: &WaitingPod) -> bool {
+        let is_platform = pod.critical || pod.host_access || pod.name.in_system_namespace();
         pod.known_helper
             || (pod.job().is_some() && pod.name.in_system_namespace())
             || self.helpers.iter().any(|pattern| pod.is_named_by(pattern))
+            || (is_platform && self.may_be_helper(pod))
     }
 
-    /// The patience for what cannot wait out `settle`: an unpack Job gives up after ten minutes.
+    /// Whether `pod` is one-off work that the config does not leave alone.
+    pub(crate) fn may_be_helper(&self, pod: &WaitingPod) -> bool {
+        pod.controller == Controller::None
+            && !self.exclude.iter().any(|pattern| pod.is_named_by(pattern))
+    }
+
+    /// The wait for what cannot wait out `settle`: an unpack Job gives up after ten minutes.
     pub fn short_settle(&self) -> SignedDuration {
         self.settle.min(SignedDuration::from_mins(1))
     }
 
-    pub(crate) fn accepting_daemon(
-        &self,
-        daemon: &Name,
-        node: &Node,
-        reason: Reason,
-        now: Timestamp,
-    ) -> Option<&Ignore> {
-        self.ignore.iter().find(|rule| rule.accepts(reason, now) && rule.names_daemon(daemon, node))
+    /// The key and the value of the label that names the pool of `node`.
+    pub fn pool_label<'a>(&self, node: &'a Node) -> Option<(&'a str, &'a str)> {
+        let keys = self.pool_labels.iter().map(String::as_str).chain(POOL_LABELS);
+        let mut labels = keys.filter_map(|key| node.labels.get_key_value(key));
+        labels.find(|(_, value)| !value.is_empty()).map(|(key, value)| (&**key, &**value))
     }
 
-    pub(crate) fn accepting_helper(&self, helper: &Name, now: Timestamp) -> Option<&Ignore> {
-        self.ignore.iter().find(|rule| {
-            rule.accepts(Reason::UntoleratedTaint, now)
-                && matches!(&rule.target, Target::Helper(name) if name.matches(helper))
-        })
+    /// By a label, else by the node's roles, else `default`.
+    pub fn pool_of(&self, node: &Node) -> Arc<str> {
+        if let Some((_, pool)) = self.pool_label(node) {
+            return pool.into();
+        }
+        let roles =
+            node.labels.keys().filter_map(|key| key.strip_prefix("node-role.kubernetes.io/"));
+        Some(join(roles, "+"))
+            .filter(|roles| !roles.is_empty())
+            .map_or("default".into(), Into::into)
+    }
+
+    /// The rules that `daemon` carries itself, if those count.
+    pub fn own_rules<'a>(&self, daemon: &'a DaemonSet) -> &'a [Ignore] {
+        daemon.ignore.as_deref().ok().filter(|_| self.annotations).unwrap_or_default()
     }
 }

@@ -5,7 +5,11 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::*;
+use crate::{
+    history::{Key, Ledger, StoredGap, Transition},
+    ownership::Component,
+    *,
+};
 
 pub const NOW: Timestamp = Timestamp::constant(1_780_315_200, 0);
 
@@ -90,11 +94,13 @@ pub fn starting(created: Option<Timestamp>) -> PodStatus {
     }
 }
 
-/// A cluster, with the judge that watches it and their clock.
+/// A cluster, with the ledger that follows it and their clock.
 pub struct World {
     pub inventory: Inventory,
     pub policy: Policy,
-    pub muster: Muster,
+    pub ledger: Ledger,
+    /// Those of the last update.
+    pub transitions: Vec<Transition>,
     pub now: Timestamp,
 }
 
@@ -106,7 +112,13 @@ impl World {
         let mut inventory = Inventory::new(PodsRead::All);
         nodes.into_iter().for_each(|node| inventory.apply(Object::Node(node.into())));
         daemons.into_iter().for_each(|daemon| inventory.apply(Object::DaemonSet(daemon.into())));
-        Self { inventory, policy: Policy::default(), muster: Muster::default(), now: NOW }
+        Self {
+            inventory,
+            policy: Policy::default(),
+            ledger: Ledger::new(Component::Cluster),
+            transitions: vec![],
+            now: NOW,
+        }
     }
 
     pub fn set_node(&mut self, node: Node) {
@@ -133,6 +145,13 @@ impl World {
         }));
     }
 
+    /// Hands the ledger a gap of `daemon` on node `n`, as an earlier process stored it.
+    pub fn restore(&mut self, daemon: &str, since: &str, reason: Reason, has_run: bool) {
+        let gap = StoredGap { since: ago(since).unwrap(), reason, has_run, flapping: false };
+        let key = Key::Pair { node: "n".into(), daemon: daemon.parse().unwrap() };
+        self.ledger.restore(&mut self.inventory, key, gap);
+    }
+
     pub fn remove_pods(&mut self, node: &str) {
         self.inventory.remove_pods_on(node, |_| true);
     }
@@ -142,11 +161,11 @@ impl World {
         assess(&self.inventory, &self.policy, self.now)
     }
 
-    /// What the watching judge says once `span` has gone by. It judges only what it is told to.
+    /// What the ledger says once `span` has gone by. It judges only what it is told to.
     pub fn after(&mut self, span: &str) -> Report {
         self.now += span.parse::<SignedDuration>().unwrap();
-        self.muster.update(&mut self.inventory, &self.policy, self.now);
-        self.muster.report(&self.inventory, &self.policy, self.now)
+        self.transitions = self.ledger.update(&mut self.inventory, &self.policy, self.now);
+        self.ledger.report(&self.inventory)
     }
 }
 

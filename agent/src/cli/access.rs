@@ -90,7 +90,6 @@ impl Access {
 
     /// What a printed kubectl command must repeat to reach the same cluster as the same user, to
     /// be written as `--NAME=VALUE`. Never a token or a password.
-    #[allow(dead_code, reason = "for printed commands")]
     pub fn kubectl_flags(&self) -> Vec<(String, String)> {
         let flags = [
             ("kubeconfig", self.kubeconfig.as_ref().map(|path| path.display().to_string())),

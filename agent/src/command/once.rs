@@ -70,10 +70,9 @@ impl Survey {
                 message: "there is no DaemonSet to judge".into(),
             });
         }
-        notes.extend(notes::on_rules(&inventory, &policy, &report, Scope::ClusterNow, now));
-        notes.extend(notes::on_selectors(&inventory, &policy));
+        notes.extend(notes::of(&inventory, &policy, &report, Scope::ClusterNow, now));
         report.notes = notes;
-        let kubectl = Kubectl { context: input.access.context.clone() };
+        let kubectl = Kubectl { context: None, flags: input.access.kubectl_flags() };
         Ok(Self { config, policy, inventory, report, now, kubectl })
     }
 

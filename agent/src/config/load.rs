@@ -83,7 +83,11 @@ impl Reloader {
             return false;
         }
         self.contents = contents.as_ref().ok().cloned();
-        let config = contents.and_then(|bytes| parse(path, &bytes));
+        let config = contents.and_then(|bytes| match bytes.trim_ascii() {
+            // An editor that saves in place empties the file first.
+            [] => bail!("{}: the config is empty; write {{}} to drop every rule", path.display()),
+            _ => parse(path, &bytes),
+        });
         self.is_good = config.is_ok();
         match config {
             Ok(config) => {
@@ -109,6 +113,18 @@ mod tests {
 
     fn parsed(text: &str) -> Result<Config> {
         parse(Path::new("config.yaml"), text.as_bytes())
+    }
+
+    #[test]
+    fn a_file_that_is_read_while_empty_leaves_the_last_rules_in_force() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let write = |text: &str| std::fs::write(file.path(), text).unwrap();
+        write("helpers: [a/*]");
+        let mut config = Reloader::start(Some(file.path())).unwrap();
+        write("");
+        assert_eq!((config.poll(), config.is_good, config.policy.helpers.len()), (false, false, 1));
+        write("{}");
+        assert_eq!((config.poll(), config.is_good, config.policy.helpers.len()), (true, true, 0));
     }
 
     const LINES: &str = "((settle|platform|require|ignore|helpers|passingTaints):( [0-9a/*\\[\\]{}ms-]{0,5})?\n\

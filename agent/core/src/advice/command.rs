@@ -4,13 +4,27 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
-use crate::{Cause, Comparison, Finding, Name, Reason, Subject, Taint, Toleration, Trouble};
+use crate::{
+    model::{
+        health::Symptom,
+        name::Name,
+        passing::is_leaving,
+        reason::Reason,
+        taint::{Comparison, Taint, Toleration},
+    },
+    report::{Cause, Finding, Subject, Trouble},
+    words::join,
+};
+
+const TEMPLATE_TOLERATIONS: &str = "/spec/template/spec/tolerations";
 
 /// Writes kubectl commands for one cluster.
 #[derive(Clone, Debug, Default)]
 pub struct Kubectl {
     /// Named in each command, so that a fix cannot land on whichever cluster is current.
     pub context: Option<String>,
+    /// The other global flags that say which cluster and as whom, each without its dashes.
+    pub flags: Vec<(String, String)>,
 }
 
 #[derive(Serialize)]
@@ -35,12 +49,12 @@ impl Kubectl {
         let trouble = finding.trouble.as_deref().filter(|_| finding.is_gap())?;
         match (&trouble.cause, &finding.subject) {
             (Cause::Taints { overdue, .. }, _) => self.tolerate(finding, trouble, *overdue),
-            (Cause::Namespace(confinement), _) => {
+            (Cause::Namespace(selector), _) => {
                 let namespace = operand(finding.name().namespace())?;
-                let annotation = confinement.annotation;
+                let annotation = selector.annotation;
                 let annotate = format!("{} annotate namespace {namespace} --overwrite {annotation}=", self.program());
                 let steps = self.tolerate(finding, trouble, false).into_iter().chain([annotate]);
-                Some(crate::words::join(steps, " && "))
+                Some(join(steps, " && "))
             }
             (Cause::Pod { pod, fault }, Subject::Daemon(_))
                 // Where a taint is in the way, no new pod would come.
@@ -49,11 +63,17 @@ impl Kubectl {
                 self.on(pod, "delete pod")
             }
             // A Job's template is fixed, but a waiting pod may gain tolerations.
-            (Cause::Stranded(stranding), Subject::Helper(pod)) => {
-                let additions: Vec<_> = stranding.opening.iter().map(|taint| (taint, false)).collect();
+            (Cause::Stranded(unplaceable), Subject::Helper(pod)) if !unplaceable.opening.is_empty() => {
+                let additions: Vec<_> = unplaceable.opening.iter().map(|taint| (taint, false)).collect();
                 let patch = self.on(&pod.name, "patch pod")?;
                 Some(add(&patch, "/spec/tolerations", &pod.scheduling.tolerations, &additions))
             }
+            (Cause::Stranded(unplaceable), Subject::Deployment(deployment)) if !unplaceable.opening.is_empty() => {
+                let additions: Vec<_> = unplaceable.opening.iter().map(|taint| (taint, false)).collect();
+                let patch = self.on(&deployment.name, "patch deployment")?;
+                Some(add(&patch, TEMPLATE_TOLERATIONS, &deployment.scheduling.tolerations, &additions))
+            }
+            (Cause::NotRegistered { pod, .. } | Cause::NoDevices { pod, .. }, _) if trouble.obstacles.is_empty() => self.on(pod, "delete pod"),
             _ => None,
         }
     }
@@ -61,12 +81,18 @@ impl Kubectl {
     /// A command that shows more, for a gap that no one command is sure to close.
     pub fn inspect(&self, finding: &Finding) -> Option<String> {
         match &finding.trouble.as_deref().filter(|_| finding.is_gap())?.cause {
-            Cause::Pod { pod, fault } if fault.detail.starts_with("keeps crashing") => {
+            Cause::Pod { pod, fault } if fault.symptom == Symptom::Exits => {
                 Some(format!("{} --all-containers --previous", self.on(pod, "logs")?))
             }
-            Cause::Pod { pod, .. } | Cause::Unschedulable { pod, .. } => {
-                self.on(pod, "describe pod")
+            Cause::NotRegistered { pod, .. } | Cause::NoDevices { pod, .. } => {
+                Some(format!("{} --all-containers", self.on(pod, "logs")?))
             }
+            Cause::Withdrawn { deleted: false } => {
+                self.on(finding.name(), "rollout history daemonset")
+            }
+            Cause::Pod { pod, .. }
+            | Cause::Unschedulable { pod, .. }
+            | Cause::RolloutStuck { pod, .. } => self.on(pod, "describe pod"),
             Cause::NotCreated { .. } => self.on(finding.name(), "describe daemonset"),
             _ => None,
         }
@@ -74,22 +100,26 @@ impl Kubectl {
 
     fn tolerate(&self, finding: &Finding, trouble: &Trouble, passing_too: bool) -> Option<String> {
         let daemon = finding.subject.daemon()?;
-        let lasting = trouble.obstacles.iter().filter(|obstacle| passing_too || !obstacle.passing);
+        let lasting = trouble
+            .obstacles
+            .iter()
+            .filter(|it| !it.passing || (passing_too && !is_leaving(&it.taint)));
         let additions: Vec<_> = lasting.map(|o| (&o.taint, o.evicts_after.is_some())).collect();
         let patch = self.on(&daemon.name, "patch daemonset").filter(|_| !additions.is_empty())?;
-        Some(add(
-            &patch,
-            "/spec/template/spec/tolerations",
-            &daemon.scheduling.tolerations,
-            &additions,
-        ))
+        Some(add(&patch, TEMPLATE_TOLERATIONS, &daemon.scheduling.tolerations, &additions))
     }
 
     fn program(&self) -> String {
-        match &self.context {
-            Some(context) => format!("kubectl --context {}", quote(context)),
-            None => "kubectl".to_owned(),
-        }
+        let context = self.context.iter().map(|context| ("context", context));
+        let others = self.flags.iter().map(|(flag, value)| (flag.as_str(), value));
+        let flags =
+            others.filter(|(flag, _)| self.context.is_none() || *flag != "context").chain(context);
+        // A switch takes its value only after an equals sign.
+        let flags = flags.map(|(flag, value)| match value.as_str() {
+            "true" | "false" => format!(" --{flag}={value}"),
+            value => format!(" --{flag} {}", quote(value)),
+        });
+        format!("kubectl{}", join(flags, ""))
     }
 
     fn on(&self, object: &Name, verb: &str) -> Option<String> {

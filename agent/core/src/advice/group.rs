@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Finding, words::count};
+use super::message::{message, message_about};
+use crate::{report::Finding, words::count};
 
 /// Never empty.
 #[derive(Debug)]
@@ -14,7 +15,11 @@ pub fn group<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Group<'
     for finding in findings {
         let mut taints: Vec<_> = finding.taints().map(|t| (&t.key, &t.value, t.effect)).collect();
         taints.sort();
-        let subject = (finding.name(), finding.subject.kind());
+        let subject = (
+            finding.name(),
+            finding.subject.kind(),
+            finding.pool.as_ref().filter(|_| finding.node.is_none()),
+        );
         let key = (!finding.is_gap(), subject, finding.state, finding.reason(), taints);
         groups.entry(key).or_default().push(finding);
     }
@@ -37,8 +42,8 @@ impl<'a> Group<'a> {
 
     pub fn message(&self) -> String {
         match self.0.len() {
-            1 => super::message(self.first()),
-            nodes => super::message_about(self.first(), &count(nodes, "node")),
+            1 => message(self.first()),
+            nodes => message_about(self.first(), &count(nodes, "node")),
         }
     }
 }

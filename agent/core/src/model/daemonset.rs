@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::{
     manager::Manager,
     name::Name,
+    node::{Node, is_for_windows},
     pod::{DaemonPod, Owner},
     rule::Ignore,
     scheduling::Scheduling,
@@ -78,6 +79,21 @@ impl DaemonSet {
     /// The tolerations that its pods get: its own and the controller's.
     pub fn pod_tolerations(&self) -> Vec<Toleration> {
         with_controller_tolerations(&self.scheduling.tolerations, self.host_network)
+    }
+
+    /// Kubernetes sends a Linux daemon without an OS selector to Windows nodes, where it cannot run.
+    pub fn asks_for_windows(&self) -> bool {
+        self.windows || self.scheduling.requirements().any(is_for_windows)
+    }
+
+    /// Whether it can run on such a node at all, whatever it selects.
+    pub fn suits(&self, node: &Node) -> bool {
+        !node.is_virtual() && (!node.is_windows() || self.asks_for_windows())
+    }
+
+    /// Whether its own spec puts it on `node`, taints aside.
+    pub fn wants(&self, node: &Node) -> bool {
+        self.scheduling.selects(node) && self.suits(node)
     }
 
     /// Whether a reference with this `uid` means this DaemonSet, and not an earlier one of its

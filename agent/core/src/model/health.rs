@@ -77,6 +77,8 @@ pub struct Fault {
 pub enum Symptom {
     #[default]
     None,
+    /// A container has yet to start, so no probe has run.
+    NotStarted,
     /// A container has run and exited, so it has a log to read.
     Exits,
     /// Every container is ready, and the pod's `Ready` condition says otherwise.
@@ -196,7 +198,8 @@ impl PodStatus {
         }
         let detail = match unready().next() {
             Some(ContainerStatus { name, waiting: Some((reason, _)), .. }) => {
-                format!("has not started (container {name}: {reason})")
+                let detail = format!("has not started (container {name}: {reason})");
+                return (Reason::NotReady, detail, Symptom::NotStarted);
             }
             Some(container) => format!("is not ready (container {})", container.name),
             None if self.phase == "Pending" => "has not started".into(),

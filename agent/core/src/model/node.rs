@@ -4,7 +4,11 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::{selector::Labels, taint::Taint};
+use super::{
+    passing::is_leaving,
+    selector::{Labels, Operator, Requirement},
+    taint::Taint,
+};
 
 /// A node's `Ready` condition.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -53,6 +57,11 @@ impl Node {
         self.readiness_changed.filter(|_| self.readiness == Readiness::Ready)
     }
 
+    /// Whether it is being deleted, or has a taint that says that it will go.
+    pub fn is_leaving(&self) -> bool {
+        self.deleted.is_some() || self.taints.iter().any(is_leaving)
+    }
+
     pub fn is_windows(&self) -> bool {
         OS_LABELS.iter().any(|key| self.has_label(key, "windows"))
     }
@@ -68,4 +77,15 @@ impl Node {
 pub(crate) fn marks_virtual_node(taint: &Taint) -> bool {
     taint.key == "virtual-kubelet.io/provider"
         || (taint.key == COMPUTE_TYPE && taint.value == "fargate")
+}
+
+/// Whether only Windows nodes pass.
+pub(crate) fn is_for_windows(requirement: &Requirement) -> bool {
+    let names = |os: &str| requirement.values.iter().any(|value| value == os);
+    match (requirement.key.as_str(), requirement.operator) {
+        ("node.kubernetes.io/windows-build", Operator::In | Operator::Exists) => true,
+        (key, Operator::In) => OS_LABELS.contains(&key) && names("windows"),
+        (key, Operator::NotIn) => OS_LABELS.contains(&key) && names("linux") && !names("windows"),
+        _ => false,
+    }
 }

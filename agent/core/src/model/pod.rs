@@ -142,7 +142,7 @@ impl WaitingPod {
     }
 
     pub(crate) fn is_named_by(&self, pattern: &Pattern) -> bool {
-        pattern.matches(self.subject()) || pattern.matches(&self.name)
+        [self.subject(), &self.name, &self.lineage()].into_iter().any(|name| pattern.matches(name))
     }
 
     /// The name that successive tries at the same work share.

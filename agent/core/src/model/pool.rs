@@ -40,6 +40,13 @@ impl PoolDefinition {
         Node { labels: self.labels.clone(), taints: self.taints.clone(), ..Node::default() }
     }
 
+    /// Whether it fixes the label `key`, or is known to leave it open.
+    pub fn shows(&self, key: &str) -> bool {
+        self.labels.contains_key(key)
+            || self.open_labels.iter().any(|open| open.key == key)
+            || self.open_prefixes.iter().any(|prefix| key.starts_with(prefix))
+    }
+
     /// `None` if `scheduling` selects none of its nodes, taints aside.
     pub fn fit(&self, scheduling: &Scheduling) -> Option<Fit> {
         let with = |affinity: &[Requirement]| {
@@ -60,9 +67,7 @@ impl PoolDefinition {
 
     fn passes(&self, test: &Requirement) -> Option<Fit> {
         let bounds = || self.open_labels.iter().filter(|open| open.key == test.key);
-        let is_open = bounds().next().is_some()
-            || self.open_prefixes.iter().any(|prefix| test.key.starts_with(prefix));
-        if self.labels.contains_key(&test.key) || !is_open {
+        if self.labels.contains_key(&test.key) || !self.shows(&test.key) {
             return test.matches(&self.labels).then_some(Fit::All);
         }
         let listed = bounds().chain([test]).find(|list| list.operator == Operator::In);

@@ -99,6 +99,20 @@ impl Reason {
         )
     }
 
+    /// Whether it is about a pod that is bound and does not work.
+    pub fn is_pod_fault(self) -> bool {
+        matches!(
+            self,
+            Self::Terminating
+                | Self::Evicted
+                | Self::Completed
+                | Self::ImagePull
+                | Self::CrashLoop
+                | Self::NotReady
+                | Self::NotOnNode
+        )
+    }
+
     /// Whether it takes other nodes, or pods that are bound to none, to see it.
     pub fn needs_cluster_view(self) -> bool {
         matches!(

@@ -5,11 +5,11 @@ use std::fmt;
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 
 use super::{
-    name::{Name, Pattern},
+    name::Pattern,
     node::Node,
     reason::Reason,
     selector::Selector,
-    taint::TaintPattern,
+    taint::{BlockingTaint, TaintPattern},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +36,14 @@ pub enum Target {
     Helper(Pattern),
 }
 
+impl Target {
+    pub fn pattern(&self) -> &Pattern {
+        match self {
+            Self::Daemon { name, .. } | Self::Helper(name) => name,
+        }
+    }
+}
+
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -55,12 +63,38 @@ impl Ignore {
         self.until.is_some_and(|last| day_of(now) > last)
     }
 
-    pub(crate) fn accepts(&self, reason: Reason, now: Timestamp) -> bool {
-        (self.reasons.is_empty() || self.reasons.contains(&reason)) && !self.is_expired(now)
+    /// Whether it accepts a gap with this reason and these taints, on a subject that it names.
+    pub fn accepts(
+        &self,
+        node: Option<&Node>,
+        reason: Reason,
+        blocking: &[BlockingTaint],
+        now: Timestamp,
+    ) -> bool {
+        let is_here = match &self.target {
+            Target::Daemon { nodes, .. } => node.is_some_and(|node| nodes.matches(&node.labels)),
+            Target::Helper(_) => node.is_none(),
+        };
+        is_here
+            && (self.reasons.is_empty() || self.reasons.contains(&reason))
+            && (self.taints.is_empty()
+                || (reason == Reason::UntoleratedTaint && self.lists(blocking)))
+            && !self.is_expired(now)
     }
 
-    pub(crate) fn names_daemon(&self, daemon: &Name, node: &Node) -> bool {
-        matches!(&self.target, Target::Daemon { name, nodes }
-            if name.matches(daemon) && nodes.matches(&node.labels))
+    /// Passing taints need listing only where the gap rests on them alone.
+    fn lists(&self, blocking: &[BlockingTaint]) -> bool {
+        let has_lasting = blocking.iter().any(|it| !it.passing);
+        let mut causes = blocking.iter().filter(|it| !(has_lasting && it.passing));
+        causes.all(|it| self.taints.iter().any(|listed| listed.matches(&it.taint)))
+    }
+}
+
+impl fmt::Display for Ignore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.taints[..] {
+            [] => self.target.fmt(f),
+            taints => write!(f, "{} under {}", self.target, crate::words::join(taints, ", ")),
+        }
     }
 }

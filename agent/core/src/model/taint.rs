@@ -6,6 +6,9 @@ use jiff::Timestamp;
 
 use super::syntax::{SyntaxError, check_key, check_value};
 
+pub const MASTER: &str = "node-role.kubernetes.io/master";
+pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
     NoSchedule,
@@ -185,6 +188,23 @@ impl fmt::Display for Toleration {
             write!(f, ":{effect}")?;
         }
         self.seconds.map_or(Ok(()), |seconds| write!(f, " for {seconds}s"))
+    }
+}
+
+/// A taint that keeps a pod out or will drive it out.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BlockingTaint {
+    pub taint: Taint,
+    /// Set where a timed toleration admits the pod for this many seconds.
+    pub evicts_after: Option<i64>,
+    /// It goes away by itself.
+    pub passing: bool,
+}
+
+impl BlockingTaint {
+    /// Whether no new pod can come, not even for a while.
+    pub fn keeps_out(&self) -> bool {
+        self.evicts_after.is_none()
     }
 }
 

@@ -2,7 +2,10 @@ use proptest::prelude::*;
 
 use super::{DAEMON, GPU};
 use crate::{
-    change::{Change, Edit, what_if},
+    plan::{
+        baseline,
+        what_if::{Change, Edit, what_if},
+    },
     testing::*,
     *,
 };

@@ -139,7 +139,11 @@ fn an_agent_does_not_call_a_rule_idle_because_it_is_for_other_nodes() {
 fn upstreams_namespace_selector_counts_only_where_the_pod_stays_away() {
     let mut world = World::new([node("n", "", &[])], [daemon(DAEMON, &[])]);
     let mut confine = |certain, pod: Option<PodStatus>| {
-        let confinement = Confinement { annotation: "", selector: "a=b".parse().unwrap(), certain };
+        let confinement = model::namespace::NamespaceSelector {
+            annotation: "",
+            selector: "a=b".parse().unwrap(),
+            certain,
+        };
         world.inventory.apply(Object::Namespace(Namespace {
             name: "logging".into(),
             confinement: Some(confinement),

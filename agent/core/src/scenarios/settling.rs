@@ -96,7 +96,7 @@ fn a_passing_taint_is_dated_by_whatever_carries_a_date() {
     for (why, node) in [
         ("the autoscaler's value", tainted(&autoscaler)),
         ("a new node", Node { created: ago("1m"), ..tainted(STARTING) }),
-        ("a node being deleted", Node { deleted: ago("1m"), ..tainted(LEAVING) }),
+        ("a node being deleted gets an hour", Node { deleted: ago("51m"), ..tainted(LEAVING) }),
         ("managedFields", Node { taints_written: ago("1m"), ..tainted(LEAVING) }),
         (
             "a condition",
@@ -185,12 +185,10 @@ fn a_first_look_between_two_pods_is_no_gap() {
 }
 
 #[test]
-fn a_recalled_gap_carries_on_where_an_earlier_process_left_it() {
+fn a_restored_gap_carries_on_where_an_earlier_process_left_it() {
     let mut world = one_node(&[LEAVING]);
     world.after("0s");
-    let gap =
-        Recalled { since: ago("3h").unwrap(), reason: Reason::UntoleratedTaint, has_run: true };
-    world.muster.recall(&mut world.inventory, Some("n"), &DAEMON.parse().unwrap(), gap);
+    world.restore(DAEMON, "3h", Reason::UntoleratedTaint, true);
     let report = world.after("0s");
     assert_eq!(
         (verdicts(&report).as_str(), since(&report)),
@@ -200,12 +198,10 @@ fn a_recalled_gap_carries_on_where_an_earlier_process_left_it() {
 }
 
 #[test]
-fn a_recalled_gap_does_not_make_a_passing_taint_beside_it_overdue() {
+fn a_restored_gap_does_not_make_a_passing_taint_beside_it_overdue() {
     let mut world = one_node(&[GPU, LEAVING]);
     world.after("0s");
-    let gap =
-        Recalled { since: ago("3h").unwrap(), reason: Reason::UntoleratedTaint, has_run: false };
-    world.muster.recall(&mut world.inventory, Some("n"), &DAEMON.parse().unwrap(), gap);
+    world.restore(DAEMON, "3h", Reason::UntoleratedTaint, false);
     let report = world.after("0s");
     assert_eq!(since(&report), ago("3h"));
     let fix = advice::Kubectl::default().fix(report.gaps().next().unwrap()).unwrap();
@@ -228,12 +224,11 @@ fn a_steady_gap_names_passing_taints_only_if_it_rests_on_them() {
 }
 
 #[test]
-fn a_recalled_gap_is_dropped_if_the_pod_has_been_ready_since() {
+fn a_restored_gap_is_dropped_if_the_pod_has_been_ready_since() {
     let mut world = one_node(&[]);
     world.set_pod(DAEMON, "n", PodStatus { ready: false, ready_changed: ago("1m"), ..running() });
     world.after("0s");
-    let gap = Recalled { since: ago("3h").unwrap(), reason: Reason::NotReady, has_run: false };
-    world.muster.recall(&mut world.inventory, Some("n"), &DAEMON.parse().unwrap(), gap);
+    world.restore(DAEMON, "3h", Reason::NotReady, false);
     assert_eq!(verdicts(&world.after("0s")), "settling");
 }
 
@@ -242,10 +237,10 @@ fn a_step_of_the_wall_clock_neither_opens_nor_closes_a_gap() {
     let mut world = healthy();
     world.remove_pods("n");
     world.after("0s");
-    world.muster.shift_clocks(&mut world.inventory, jiff::SignedDuration::from_hours(1));
+    world.ledger.shift_clocks(&mut world.inventory, jiff::SignedDuration::from_hours(1));
     assert_eq!(verdicts(&world.after("1h")), "settling");
     assert_eq!(verdicts(&world.after("10m")), "missing NotCreated");
-    world.inventory.touch_everything();
+    world.inventory.mark_all_dirty();
     assert_eq!(verdicts(&world.after("-2h")), "missing NotCreated");
 }
 
@@ -261,9 +256,9 @@ fn a_lost_node_is_one_fact_and_its_pods_get_time_when_it_returns() {
 }
 
 #[test]
-fn verdicts_stand_still_while_their_objects_cannot_be_read() {
+fn verdicts_are_held_while_their_objects_cannot_be_read() {
     let mut world = healthy();
-    world.inventory.doubt(Kind::DaemonSet, DAEMON);
+    world.inventory.hold(Kind::DaemonSet, DAEMON);
     world.remove_pods("n");
     world.after("0s");
     assert_eq!(verdicts(&world.after("1h")), "ready");
@@ -293,7 +288,7 @@ fn a_container_that_the_node_goes_on_lacking_is_a_gap_even_on_a_lost_node() {
     let mut world = healthy();
     let containers =
         Containers { pod_uid: "uid".into(), running: vec![("main".into(), "id".into())] };
-    world.inventory.pods.get_mut("n").unwrap()[0].containers = Some(containers.into());
+    world.inventory.pods.by_node.get_mut("n").unwrap()[0].containers = Some(containers.into());
     world.inventory.set_vanished("n", vec!["id".into()], NOW);
     assert_eq!(verdicts(&world.after("59s")), "ready");
     assert_eq!(verdicts(&world.after("1s")), "unready NotOnNode");

@@ -154,12 +154,7 @@ impl View {
             Kind::Node => self.inventory().remove_node(name.name()),
             Kind::DaemonSet => self.inventory().remove_daemon(name),
             Kind::Pod => self.inventory().remove_pod(name, node),
-            Kind::Namespace => {
-                self.inventory().apply(Object::Namespace(Namespace {
-                    name: name.name().into(),
-                    ..Namespace::default()
-                }));
-            }
+            _ => self.inventory().remove(kind, name),
         }
         self.announce();
     }

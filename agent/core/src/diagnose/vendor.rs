@@ -1,0 +1,79 @@
+//! Whose hardware a device plugin serves. No field says so, but names do.
+
+use std::collections::BTreeSet;
+
+use crate::model::{daemonset::DaemonSet, node::Node};
+
+/// Words in a domain that name no vendor.
+const GENERIC: [&str; 15] = [
+    "gpu",
+    "gpus",
+    "device",
+    "devices",
+    "plugin",
+    "plugins",
+    "node",
+    "nodes",
+    "feature",
+    "cloud",
+    "k8s",
+    "kube",
+    "kubernetes",
+    "system",
+    "resource",
+];
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| word.len() > 1)
+}
+
+fn domain(key: &str) -> Option<&str> {
+    let (domain, _) = key.split_once('/')?;
+    Some(domain).filter(|domain| !domain.ends_with("kubernetes.io") && !domain.ends_with("k8s.io"))
+}
+
+/// The words of `domain` that may name a vendor, which its suffix does not.
+fn vendors_in(domain: &str) -> impl Iterator<Item = &str> {
+    let name = domain.rsplit_once('.').map_or(domain, |(name, _)| name);
+    words(name)
+        .filter(|word| !GENERIC.contains(word) && !["com", "co", "org", "net"].contains(word))
+}
+
+fn domains_of(node: &Node) -> impl Iterator<Item = &str> {
+    let taints = node.taints.iter().map(|taint| &taint.key);
+    node.resources.keys().chain(node.labels.keys()).chain(taints).filter_map(|key| domain(key))
+}
+
+/// The vendors that any of `nodes` names in a resource, a label or a taint.
+pub fn named_by<'a>(nodes: impl Iterator<Item = &'a Node>) -> BTreeSet<&'a str> {
+    let domains: BTreeSet<_> = nodes.flat_map(domains_of).collect();
+    domains.into_iter().flat_map(vendors_in).collect()
+}
+
+pub fn is_vendor_of(vendor: &str, resource: &str) -> bool {
+    domain(resource).is_some_and(|domain| vendors_in(domain).any(|word| word == vendor))
+}
+
+/// Those of `known` that `daemon` names. Its name tells more than its images do, and those more
+/// than its selectors and tolerations, which may name the cloud that it runs in.
+pub fn of(daemon: &DaemonSet, known: &BTreeSet<&str>) -> Vec<String> {
+    let scheduling = &daemon.scheduling;
+    let images = || daemon.images.iter().map(String::as_str);
+    let paths = images().map(|image| match image.split_once('/') {
+        Some((registry, path)) if registry.contains('.') => path,
+        _ => image,
+    });
+    let tests = scheduling.requirements().flat_map(|test| test.values.iter().chain([&test.key]));
+    let tolerated = scheduling.tolerations.iter().flat_map(|it| [&it.key, &it.value]);
+    let places: [Vec<&str>; 4] = [
+        vec![daemon.name.name()],
+        paths.chain([daemon.name.namespace()]).collect(),
+        tests.chain(tolerated).map(String::as_str).collect(),
+        images().collect(),
+    ];
+    let named = |texts: &Vec<&str>| {
+        let found = texts.iter().flat_map(|text| words(text)).filter(|word| known.contains(word));
+        found.map(str::to_owned).collect::<BTreeSet<_>>()
+    };
+    places.iter().map(named).find(|found| !found.is_empty()).into_iter().flatten().collect()
+}

@@ -1,0 +1,16 @@
+//! Since when, in which phase, and whether the daemon has run there: the only memory that there is.
+//!
+//! docs/architecture.md has the diagram of a record's phases.
+
+mod flapping;
+mod ledger;
+mod nodes;
+mod phase;
+mod record;
+mod timer;
+mod transition;
+mod withdrawals;
+mod workloads;
+
+pub use ledger::{Ledger, assess};
+pub use transition::{Change, Closure, Key, StoredGap, Transition};

@@ -1,0 +1,151 @@
+//! The records that belong to no node: helpers, Deployments and pools' definitions.
+
+use std::{collections::BTreeMap, mem, sync::Arc};
+
+use jiff::SignedDuration;
+
+use super::{
+    phase::Phase,
+    record::{Record, Round},
+    transition::{Closure, Key},
+};
+use crate::{
+    diagnose::{
+        placeable, pools,
+        problem::Problems,
+        wanted::{Expected, is_required},
+    },
+    inventory::Inventory,
+    model::{node::Node, pool::Fit},
+    report::{Clue, Finding, Subject},
+    time::plus,
+};
+
+/// How long a helper's start time waits for its next try.
+const REMEMBER: SignedDuration = SignedDuration::from_mins(15);
+
+#[derive(Clone, Debug, Default)]
+pub struct Workloads {
+    pub records: BTreeMap<Key, Record>,
+    pub findings: Vec<Finding>,
+    /// A definition has its gap even where a node with the same taints shows it.
+    pub repeats_gaps_of_nodes: bool,
+}
+
+impl Workloads {
+    pub fn evaluate(&mut self, inventory: &Inventory, expected: &Expected, round: &mut Round) {
+        let policy = round.policy;
+        let (mut unvisited, repeats) = (mem::take(&mut self.records), self.repeats_gaps_of_nodes);
+        self.findings.clear();
+        let mut visit = |key: Key, subject: Subject| {
+            let mut record =
+                unvisited.remove(&key).unwrap_or_else(|| Record::new(subject.clone(), false));
+            (record.subject, record.podless_since) = (subject, None);
+            (key, record)
+        };
+
+        let helpers = placeable::helpers(inventory, policy);
+        for (lineage, pods) in &helpers {
+            let stranded = pods
+                .iter()
+                .find_map(|&pod| Some((pod, placeable::of_pod(pod, inventory, policy)?)));
+            if let Some((pod, problems)) = stranded {
+                self.advance(
+                    visit(Key::Workload(lineage.clone()), Subject::Helper(pod.clone())),
+                    problems,
+                    None,
+                    expected,
+                    round,
+                );
+            }
+        }
+        for (deployment, pods) in placeable::deployments(inventory, policy) {
+            if let Some(problems) = placeable::of_deployment(deployment, &pods, inventory, policy) {
+                let entry = visit(
+                    Key::Deployment(deployment.name.clone()),
+                    Subject::Deployment(deployment.clone()),
+                );
+                if let Some(finding) = self.advance(entry, problems, None, expected, round) {
+                    finding.has_ready_pod = pods.has_ready_pod(deployment);
+                }
+            }
+        }
+        let gaps =
+            pools::gaps(inventory, policy).into_iter().filter(|_| inventory.has_every_node());
+        for gap in gaps.filter(|gap| repeats || !gap.shows_on_a_node(inventory, policy)) {
+            let key = Key::Pool { pool: gap.pool.to_owned(), daemon: gap.daemon.name.clone() };
+            let entry = visit(key, Subject::Daemon(gap.daemon.clone()));
+            if let Some(finding) =
+                self.advance(entry, gap.problems, Some(&gap.node), expected, round)
+            {
+                finding.pool = Some(Arc::from(gap.pool));
+                let partial = (gap.fit == Fit::Partial).then_some(Clue::PartOfPool);
+                finding
+                    .trouble
+                    .iter_mut()
+                    .for_each(|trouble| trouble.clues.extend(partial.clone()));
+            }
+        }
+
+        for (key, mut record) in unvisited {
+            let has_pod = matches!(&key, Key::Workload(lineage) if helpers.contains_key(lineage));
+            match (!has_pod).then(|| await_next_try(&mut record, inventory, round)).flatten() {
+                Some(Linger::Reported(problems)) => {
+                    drop(self.advance((key, record), problems, None, expected, round))
+                }
+                Some(Linger::Remembered) => drop(self.records.insert(key, record)),
+                None => round.tell(record.phase.close(Closure::Ready), &record.subject, None),
+            }
+        }
+    }
+
+    /// `node` is one that a pool's definition would make.
+    fn advance(
+        &mut self,
+        (key, mut record): (Key, Record),
+        problems: Problems,
+        node: Option<&Node>,
+        expected: &Expected,
+        round: &mut Round,
+    ) -> Option<&mut Finding> {
+        let (subject, now) = (record.subject.clone(), round.now);
+        let required = node.is_some_and(|node| is_required(subject.name(), node, round.policy));
+        let accepting = |reason, blocking: &[_]| {
+            expected.accepting(&subject, required, |rule| rule.accepts(node, reason, blocking, now))
+        };
+        let trouble = record.advance(problems, None, None, accepting, round);
+        self.records.insert(key, record);
+        let state = trouble.as_ref()?.shown_state();
+        self.findings.push(Finding {
+            node: None,
+            pool: None,
+            subject,
+            state,
+            required,
+            has_ready_pod: false,
+            trouble,
+        });
+        self.findings.last_mut()
+    }
+}
+
+enum Linger {
+    Reported(Problems),
+    Remembered,
+}
+
+/// A Job that fails at its deadline and is made again is one lasting problem. So a helper whose pod
+/// has gone stays a gap for as long as a new one would settle, and keeps its start time for longer.
+fn await_next_try(record: &mut Record, inventory: &Inventory, round: &mut Round) -> Option<Linger> {
+    let Subject::Helper(pod) = &record.subject else { return None };
+    let problems = placeable::of_pod(pod, inventory, round.policy)
+        .filter(|_| record.phase != Phase::Settling)?;
+    let gone = *record.podless_since.get_or_insert(round.now);
+    let (reported, remembered) = (plus(gone, round.policy.short_settle()), plus(gone, REMEMBER));
+    [reported, remembered].into_iter().for_each(|time| round.wake_at(Some(time)));
+    if round.now < reported {
+        return Some(Linger::Reported(problems));
+    }
+    record.suspend(round.now);
+    (round.now < remembered).then_some(Linger::Remembered)
+}

@@ -1,0 +1,284 @@
+//! The objects that are known of a cluster. Applying a change says which verdicts it made dirty.
+
+mod evidence;
+mod pods;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+    sync::Arc,
+};
+
+use evidence::Evidence;
+use jiff::Timestamp;
+use pods::Pods;
+
+use crate::model::{
+    daemonset::DaemonSet, deployment::Deployment, name::Name, namespace::Namespace, node::Node,
+    object::Object, pool::PoolDefinition,
+};
+
+/// Which pods the source has read. "Not read" differs from "none".
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PodsRead {
+    #[default]
+    None,
+    /// Those bound to one node, and those unscheduled ones that were looked up.
+    Bound,
+    All,
+}
+
+/// The kinds that a source keeps up to date.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Node,
+    Namespace,
+    DaemonSet,
+    Pod,
+    Deployment,
+    CsiNode,
+    CsiDriver,
+    PoolDefinition,
+}
+
+/// The verdicts that are out of date.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Dirty {
+    pub everything: bool,
+    pub nodes: BTreeSet<String>,
+    /// A Node itself has changed, and not only its pods.
+    pub topology: bool,
+    /// Helpers and Deployments.
+    pub workloads: bool,
+}
+
+impl Dirty {
+    pub fn everything() -> Self {
+        Self { everything: true, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Inventory {
+    pub pods_read: PodsRead,
+    pub(crate) nodes: BTreeMap<String, Arc<Node>>,
+    pub(crate) daemons: BTreeMap<Name, Arc<DaemonSet>>,
+    pub(crate) deployments: BTreeMap<Name, Arc<Deployment>>,
+    /// Only those that have a node selector, sound or malformed.
+    pub(crate) namespaces: BTreeMap<String, Namespace>,
+    pub(crate) csi_nodes: BTreeMap<String, Vec<String>>,
+    pub(crate) csi_drivers: BTreeSet<String>,
+    /// By name and kind.
+    pub(crate) pools: BTreeMap<(String, &'static str), Arc<PoolDefinition>>,
+    pub(crate) pods: Pods,
+    pub(crate) evidence: Evidence,
+    /// Containers that the API calls running and the node does not hold, and since when.
+    pub(crate) vanished: BTreeMap<String, Timestamp>,
+    /// Objects whose verdicts are not updated, as what is known of them is stale.
+    pub(crate) held: BTreeSet<(Kind, String)>,
+    /// The other nodes were dropped.
+    is_narrowed: bool,
+    pub(crate) dirty: Dirty,
+}
+
+/// Inserts `new`, and says whether that changed anything.
+fn put<K: Ord, V: PartialEq + Clone>(map: &mut BTreeMap<K, V>, key: K, new: V) -> bool {
+    map.insert(key, new.clone()) != Some(new)
+}
+
+impl Inventory {
+    pub fn new(pods_read: PodsRead) -> Self {
+        Self { pods_read, ..Self::default() }
+    }
+
+    pub fn nodes(&self) -> impl ExactSizeIterator<Item = &Arc<Node>> + Clone {
+        self.nodes.values()
+    }
+
+    pub fn node(&self, name: &str) -> Option<&Arc<Node>> {
+        self.nodes.get(name)
+    }
+
+    pub fn daemons(&self) -> impl ExactSizeIterator<Item = &Arc<DaemonSet>> + Clone {
+        self.daemons.values()
+    }
+
+    pub fn daemon(&self, name: &Name) -> Option<&Arc<DaemonSet>> {
+        self.daemons.get(name)
+    }
+
+    pub fn deployments(&self) -> impl ExactSizeIterator<Item = &Arc<Deployment>> {
+        self.deployments.values()
+    }
+
+    pub fn pool_definitions(&self) -> impl ExactSizeIterator<Item = &Arc<PoolDefinition>> {
+        self.pools.values()
+    }
+
+    /// Whether it holds every node, as an agent's does not.
+    pub(crate) fn has_every_node(&self) -> bool {
+        !self.is_narrowed && self.pods_read != PodsRead::Bound
+    }
+
+    pub(crate) fn is_held(&self, kind: Kind, name: &str) -> bool {
+        self.held.iter().any(|(held_kind, held)| *held_kind == kind && held == name)
+    }
+
+    /// Adds an object, or replaces the one of its name. Objects may come in any order.
+    pub fn apply(&mut self, object: Object) {
+        match object {
+            Object::Node(node) => {
+                let was_held = self.held.remove(&(Kind::Node, node.name.clone()));
+                if was_held || self.nodes.get(&node.name) != Some(&node) {
+                    self.mark_node_changed(&node.name);
+                    self.nodes.insert(node.name.clone(), node);
+                }
+            }
+            Object::DaemonSet(daemon) => {
+                self.dirty.everything |=
+                    self.held.remove(&(Kind::DaemonSet, daemon.name.to_string()));
+                let old = self.daemons.get(&daemon.name);
+                if old != Some(&daemon) {
+                    old.inspect(|old| self.evidence.record_change(old, &daemon));
+                    self.daemons.insert(daemon.name.clone(), daemon);
+                    self.dirty.everything = true;
+                }
+            }
+            Object::Pod(pod) => self.apply_pod(pod),
+            Object::Namespace(namespace) => {
+                let name = namespace.name.clone();
+                self.dirty.everything |= match (&namespace.confinement, &namespace.malformed) {
+                    (None, None) => self.namespaces.remove(&name).is_some(),
+                    _ => put(&mut self.namespaces, name, namespace),
+                };
+            }
+            Object::Deployment(new) => {
+                self.dirty.workloads |= put(&mut self.deployments, new.name.clone(), new);
+            }
+            Object::CsiNode(new) => {
+                if put(&mut self.csi_nodes, new.name.clone(), new.drivers) {
+                    self.mark_node_changed(&new.name);
+                }
+            }
+            Object::CsiDriver(name) => self.dirty.everything |= self.csi_drivers.insert(name),
+            Object::PoolDefinition(pool) => {
+                self.dirty.everything |= put(&mut self.pools, (pool.name.clone(), pool.kind), pool);
+            }
+            Object::Revision(revision) => {
+                self.dirty.everything |= self.evidence.add_revision(revision)
+            }
+            Object::Refusal(event) => {
+                self.dirty.everything |= self.evidence.add_failed_create(event)
+            }
+            Object::PodEvent(event) => self.dirty.everything |= self.evidence.add_pod_event(event),
+            Object::Workload(parent) => {
+                self.dirty.workloads |=
+                    put(&mut self.evidence.parents, (parent.kind, parent.name), parent.tolerations);
+            }
+        }
+    }
+
+    /// Removes an object of any kind. For a pod, [`Self::remove_pod`] spares a search.
+    pub fn remove(&mut self, kind: Kind, name: &Name) {
+        let own = name.name();
+        match kind {
+            Kind::Node => self.remove_node(own),
+            Kind::DaemonSet => self.remove_daemon(name),
+            Kind::Pod => self.remove_pod_anywhere(name),
+            Kind::Namespace => self.dirty.everything |= self.namespaces.remove(own).is_some(),
+            Kind::Deployment => self.dirty.workloads |= self.deployments.remove(name).is_some(),
+            Kind::CsiDriver => self.dirty.everything |= self.csi_drivers.remove(own),
+            Kind::CsiNode => {
+                self.csi_nodes.remove(own);
+                self.mark_node_changed(own);
+            }
+            Kind::PoolDefinition => self.remove_pool_definitions(|pool| pool.name == own),
+        }
+    }
+
+    pub fn remove_node(&mut self, name: &str) {
+        self.nodes.remove(name);
+        self.held.remove(&(Kind::Node, name.to_owned()));
+        self.mark_node_changed(name);
+    }
+
+    pub fn remove_daemon(&mut self, name: &Name) {
+        self.evidence.forget(name);
+        self.dirty.everything |= self.held.remove(&(Kind::DaemonSet, name.to_string()));
+        self.dirty.everything |= self.daemons.remove(name).is_some();
+    }
+
+    /// Removes those that `unwanted` picks, as definitions of several kinds may share a name.
+    pub fn remove_pool_definitions(&mut self, unwanted: impl Fn(&PoolDefinition) -> bool) {
+        self.dirty.everything |= self.pools.extract_if(.., |_, pool| unwanted(pool)).count() > 0;
+    }
+
+    /// Forgets every object of a kind, ahead of a fresh list. Nothing may be judged until it ends.
+    pub fn clear(&mut self, kind: Kind) {
+        match kind {
+            Kind::Node => self.nodes.clear(),
+            Kind::Namespace => self.namespaces.clear(),
+            Kind::DaemonSet => self.daemons.clear(),
+            Kind::Pod => self.pods.clear(),
+            Kind::Deployment => self.deployments.clear(),
+            Kind::CsiNode => self.csi_nodes.clear(),
+            Kind::CsiDriver => self.csi_drivers.clear(),
+            Kind::PoolDefinition => self.pools.clear(),
+        }
+        self.held.retain(|(held, _)| *held != kind);
+        self.dirty.everything = true;
+    }
+
+    /// Holds the verdicts that depend on a Node or DaemonSet, until it is applied or removed.
+    pub fn hold(&mut self, kind: Kind, name: &str) {
+        if self.held.insert((kind, name.to_owned())) && kind == Kind::Node {
+            self.mark_node_dirty(name);
+        }
+    }
+
+    /// Forgets the other nodes, and the helpers and Deployments, which belong to none.
+    pub fn keep_only_node(&mut self, node: &str) {
+        self.nodes.retain(|name, _| name == node);
+        self.pods.by_node.retain(|name, _| name == node);
+        self.pods.waiting.clear();
+        self.deployments.clear();
+        self.is_narrowed = true;
+    }
+
+    /// Forgets what was looked up about objects that have gone.
+    pub fn prune(&mut self) {
+        self.evidence.prune(&self.daemons, &self.pods);
+    }
+
+    /// Records which containers, by id, `node` was found not to hold.
+    pub fn set_vanished(&mut self, node: &str, ids: Vec<String>, now: Timestamp) {
+        let dated = ids.into_iter().map(|id| (self.vanished.get(&id).copied().unwrap_or(now), id));
+        let vanished = dated.map(|(since, id)| (id, since)).collect();
+        if self.vanished != vanished {
+            self.vanished = vanished;
+            self.mark_node_dirty(node);
+        }
+    }
+
+    fn mark_node_changed(&mut self, name: &str) {
+        self.mark_node_dirty(name);
+        (self.dirty.topology, self.dirty.workloads) = (true, true);
+    }
+
+    pub(crate) fn mark_node_dirty(&mut self, name: &str) {
+        self.dirty.nodes.insert(name.to_owned());
+    }
+
+    /// For a change from outside, such as a new config.
+    pub fn mark_all_dirty(&mut self) {
+        self.dirty.everything = true;
+    }
+
+    pub fn is_dirty(&self) -> bool {
+        self.dirty != Dirty::default()
+    }
+
+    pub(crate) fn take_dirty(&mut self) -> Dirty {
+        mem::take(&mut self.dirty)
+    }
+}

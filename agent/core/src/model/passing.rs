@@ -1,0 +1,55 @@
+//! The taints that go away by themselves.
+
+use super::taint::Taint;
+
+pub(crate) const NOT_READY: &str = "node.kubernetes.io/not-ready";
+pub(crate) const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
+pub(crate) const NO_NETWORK: &str = "node.kubernetes.io/network-unavailable";
+pub(crate) const AUTOSCALER: &str = "ToBeDeletedByClusterAutoscaler";
+pub(crate) const CORDON: &str = "node.kubernetes.io/unschedulable";
+
+/// Keys, or prefixes where they end in a slash.
+const START_UP: &[&str] = &[
+    UNREACHABLE,
+    NO_NETWORK,
+    "node.gke.io/balloon-pod-resize",
+    "nidhogg.uswitch.com/",
+    "karpenter.sh/unregistered",
+    "readiness.k8s.io/",
+    "startup-taint.cluster-autoscaler.kubernetes.io/",
+    "ignore-taint.cluster-autoscaler.kubernetes.io/",
+];
+
+const START_UP_ENDINGS: [&str; 2] = ["not-ready", "uninitialized"];
+
+const LEAVING: &[&str] = &[
+    AUTOSCALER,
+    "DeletionCandidateOfClusterAutoscaler",
+    "cloud.google.com/impending-node-termination",
+    "cloud.google.com/maintenance-window-started",
+    "remediator.kubernetes.azure.com/unschedulable",
+    "karpenter.sh/disrupted",
+    "karpenter.sh/disruption",
+    "aws-node-termination-handler/spot-itn",
+    "aws-node-termination-handler/scheduled-maintenance",
+    "aws-node-termination-handler/asg-lifecycle-termination",
+    "aws-node-termination-handler/rebalance-recommendation",
+    "node.kubernetes.io/out-of-service",
+    "node.cloudprovider.kubernetes.io/shutdown",
+];
+
+pub(crate) fn is_among<'a>(keys: impl IntoIterator<Item = &'a str>, taint: &Taint) -> bool {
+    keys.into_iter()
+        .any(|key| taint.key == key || (key.ends_with('/') && taint.key.starts_with(key)))
+}
+
+/// Whether it marks a node that is on its way out.
+pub fn is_leaving(taint: &Taint) -> bool {
+    is_among(LEAVING.iter().copied(), taint)
+}
+
+/// Whether it is known to hold a node only until something has started there.
+pub fn is_start_up(taint: &Taint) -> bool {
+    is_among(START_UP.iter().copied(), taint)
+        || START_UP_ENDINGS.iter().any(|ending| taint.key.ends_with(ending))
+}

@@ -1,0 +1,4 @@
+//! What a change would do, and which rules would accept today's gaps.
+
+pub mod baseline;
+pub mod what_if;

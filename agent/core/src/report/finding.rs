@@ -1,0 +1,220 @@
+//! The verdict on one daemon and one node, or on one helper or Deployment.
+
+use std::{borrow::Cow, sync::Arc};
+
+use jiff::{Timestamp, civil::Date};
+
+use super::cause::{Cause, Clue};
+use crate::model::{
+    daemonset::DaemonSet,
+    deployment::Deployment,
+    manager::Manager,
+    name::{Name, Pattern},
+    node::Node,
+    pod::WaitingPod,
+    reason::{Priority, Reason, State},
+    scheduling::Scheduling,
+    taint::{BlockingTaint, Taint},
+};
+
+/// What a finding is about.
+#[derive(Clone, Debug)]
+pub enum Subject {
+    Daemon(Arc<DaemonSet>),
+    StaticPod(Name),
+    /// Required, and nothing of that name exists.
+    Absent(Name),
+    Helper(Arc<WaitingPod>),
+    Deployment(Arc<Deployment>),
+}
+
+impl Subject {
+    pub fn name(&self) -> &Name {
+        match self {
+            Self::Daemon(daemon) => &daemon.name,
+            Self::StaticPod(name) | Self::Absent(name) => name,
+            Self::Helper(pod) => pod.subject(),
+            Self::Deployment(deployment) => &deployment.name,
+        }
+    }
+
+    /// Whether a rule with this pattern is about it. A helper also goes by its lineage.
+    pub fn is_named_by(&self, pattern: &Pattern) -> bool {
+        pattern.matches(self.name())
+            || matches!(self, Self::Helper(pod) if pattern.matches(&pod.lineage()))
+    }
+
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Daemon(_) | Self::Absent(_) => "DaemonSet",
+            Self::StaticPod(_) => "StaticPod",
+            Self::Helper(pod) if pod.job().is_some() => "Job",
+            Self::Helper(_) => "Pod",
+            Self::Deployment(_) => "Deployment",
+        }
+    }
+
+    /// Where its pods may run, by its own spec.
+    pub fn scheduling(&self) -> Option<&Scheduling> {
+        match self {
+            Self::Daemon(daemon) => Some(&daemon.scheduling),
+            Self::Helper(pod) => Some(&pod.scheduling),
+            Self::Deployment(deployment) => Some(&deployment.scheduling),
+            Self::StaticPod(_) | Self::Absent(_) => None,
+        }
+    }
+
+    /// Whoever would undo a patch of it.
+    pub fn manager(&self) -> Option<&Manager> {
+        match self {
+            Self::Daemon(daemon) => daemon.manager.as_ref(),
+            Self::Deployment(deployment) => deployment.manager.as_ref(),
+            _ => None,
+        }
+    }
+
+    pub fn daemon(&self) -> Option<&Arc<DaemonSet>> {
+        match self {
+            Self::Daemon(daemon) => Some(daemon),
+            _ => None,
+        }
+    }
+}
+
+/// What is wrong with a finding that is not simply ready.
+#[derive(Clone, Debug)]
+pub struct Trouble {
+    pub cause: Cause,
+    /// The state that it has, or would have if no rule accepted it.
+    pub state: State,
+    pub since: Timestamp,
+    /// The taints that keep its pod out or will drive it out.
+    pub obstacles: Vec<BlockingTaint>,
+    /// The `because` of the rule that accepts it.
+    pub accepted: Option<String>,
+    /// The last day on which that rule holds.
+    pub until: Option<Date>,
+    /// Of the node's platform daemons, how many run there, and how many it has.
+    pub peers: (usize, usize),
+    /// Its pod has been seen to work on this node.
+    pub has_run: bool,
+    /// It is a gap only because its pod is unready most of the time.
+    pub flapping: bool,
+    pub clues: Vec<Clue>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    /// `None` for a helper, a Deployment or a pool's definition.
+    pub node: Option<Arc<Node>>,
+    /// The pool of its node, or the name of the definition that it is about.
+    pub pool: Option<Arc<str>>,
+    pub subject: Subject,
+    pub state: State,
+    pub required: bool,
+    pub has_ready_pod: bool,
+    pub trouble: Option<Box<Trouble>>,
+}
+
+impl Trouble {
+    /// The state of the finding that has it.
+    pub fn shown_state(&self) -> State {
+        if self.accepted.is_some() { State::Ignored } else { self.state }
+    }
+}
+
+impl Finding {
+    pub fn is_gap(&self) -> bool {
+        self.state.is_gap()
+    }
+
+    pub fn name(&self) -> &Name {
+        self.subject.name()
+    }
+
+    pub fn node_name(&self) -> Option<&str> {
+        self.node.as_ref().map(|node| node.name.as_str())
+    }
+
+    pub fn cause(&self) -> Option<&Cause> {
+        self.trouble.as_ref().map(|trouble| &trouble.cause)
+    }
+
+    pub fn reason(&self) -> Option<Reason> {
+        self.trouble.as_ref().map(|trouble| trouble.cause.reason())
+    }
+
+    /// When the trouble began, to the second, as the API keeps time.
+    pub fn since(&self) -> Option<Timestamp> {
+        Timestamp::from_second(self.trouble.as_ref()?.since.as_second()).ok()
+    }
+
+    pub fn taints(&self) -> impl Iterator<Item = &Taint> {
+        self.trouble.iter().flat_map(|trouble| &trouble.obstacles).map(|it| &it.taint)
+    }
+
+    /// The same, less the passing taints that it does not rest on. They come and go with every
+    /// node's start and end, and must not make one gap look like several.
+    pub fn steady(&self) -> Cow<'_, Self> {
+        let Some(trouble) = self.trouble.as_deref() else { return Cow::Borrowed(self) };
+        let passing = trouble.obstacles.iter().filter(|it| it.passing).count();
+        let rests_on_them = passing == trouble.obstacles.len()
+            && trouble.cause.reason() == Reason::UntoleratedTaint;
+        if passing == 0 || rests_on_them {
+            return Cow::Borrowed(self);
+        }
+        let mut steady = trouble.clone();
+        steady.obstacles.retain(|it| !it.passing);
+        if let Cause::Stranded(unplaceable) = &mut steady.cause {
+            let mut was_kept = trouble.obstacles.iter().map(|it| !it.passing);
+            unplaceable.blocked_nodes.retain(|_| was_kept.next() == Some(true));
+        }
+        Cow::Owned(Self { trouble: Some(Box::new(steady)), ..self.clone() })
+    }
+
+    pub fn is_critical(&self) -> bool {
+        match (&self.subject, self.cause()) {
+            (Subject::Daemon(daemon), _) => daemon.critical,
+            (Subject::Deployment(deployment), _) => deployment.critical,
+            (_, Some(Cause::StaticPodAbsent { critical, .. })) => *critical,
+            _ => false,
+        }
+    }
+
+    /// `None` where nothing is wrong, or not yet. An accepted gap has the one that it would have.
+    pub fn priority(&self) -> Option<Priority> {
+        let trouble = self.trouble.as_deref().filter(|_| self.state != State::Settling)?;
+        let is_slip = match (&trouble.cause, &self.subject) {
+            (Cause::Taints { tolerated_before, .. }, _) => {
+                tolerated_before.is_some() || self.has_run()
+            }
+            (Cause::Stranded(_), subject) => matches!(subject, Subject::Deployment(_)),
+            _ => true,
+        };
+        let is_meant =
+            |clue: &Clue| matches!(clue, Clue::ControlPlaneOnly | Clue::NoSuchHardware(_));
+        Some(match trouble.state {
+            State::AtRisk => Priority::Normal,
+            _ if self.required || (self.is_critical() && is_slip) => Priority::High,
+            _ if trouble.clues.iter().any(is_meant) => Priority::Low,
+            _ => Priority::Normal,
+        })
+    }
+
+    /// Whether it holds for only some of the nodes that a pool's definition would make.
+    pub fn is_partial(&self) -> bool {
+        self.trouble.as_ref().is_some_and(|trouble| trouble.clues.contains(&Clue::PartOfPool))
+    }
+
+    /// Whether its pod has been seen to work on this node.
+    pub fn has_run(&self) -> bool {
+        self.has_ready_pod || self.trouble.as_ref().is_some_and(|trouble| trouble.has_run)
+    }
+
+    /// Whether it ran on this node until a taint or a change of spec drove it out.
+    pub fn is_displaced(&self) -> bool {
+        self.state == State::Missing
+            && self.has_run()
+            && self.reason().is_some_and(Reason::is_placement)
+    }
+}
