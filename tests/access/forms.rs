@@ -99,7 +99,7 @@ fn flags() -> Vec<Row> {
     let named = "server: 'https://ADDRESS', certificate-authority: ca.crt, tls-server-name: cluster.test";
     vec![
         row(form("--context").flags("--context second"), SECOND),
-        row(form("empty flags").flags("--context= --token= --as="), TOKEN),
+        row(form("empty flags").flags("--kubeconfig= --context= --token= --as="), TOKEN),
         row(form("--user").flags("--user second"), SECOND),
         row(form("--cluster, whose server has a path").flags("--cluster second"), "https /prefix authorization=Bearer t"),
         row(form("--token").flags("--token second"), SECOND),

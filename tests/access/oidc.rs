@@ -24,13 +24,17 @@ async fn kubectl_is_still_logged_in_after_checks_that_renewed_its_token() {
     let config = home.file("config");
     symlink(&config, home.file("link")).unwrap();
     fs::set_permissions(&config, fs::Permissions::from_mode(0o640)).unwrap();
-    let before = fs::read(&config).unwrap();
+    // Strings that kubectl would read as something else if they lost their quotes.
+    let odd =
+        "- {name: 'no', user: {token: '0123', as: 'y', as-groups: ['1_000', '1e3', '0x1f', '~']}}";
+    let before = fs::read_to_string(&config).unwrap() + odd;
+    fs::write(&config, &before).unwrap();
 
     let outputs = tokio::join!(home.nodemuster(), home.nodemuster(), home.nodemuster());
     let _ = [outputs.0, outputs.1, outputs.2].map(|output| output.exits(0));
     assert_eq!(home.seen(), format!("spent refresh-0; {FRESH}"));
 
-    let mut expected: serde_json::Value = serde_saphyr::from_slice(&before).unwrap();
+    let mut expected: serde_json::Value = serde_saphyr::from_str(&before).unwrap();
     let tokens = &mut expected["users"][0]["user"]["auth-provider"]["config"];
     tokens["id-token"] = id_token(FAR_OFF).into();
     tokens["refresh-token"] = "refresh-1".into();

@@ -2,7 +2,10 @@
 
 use std::{fmt, path::PathBuf, time::Duration};
 
-use clap::Args;
+use clap::{
+    Args,
+    builder::{OsStringValueParser, TypedValueParser},
+};
 use jiff::SignedDuration;
 
 const HEADING: &str = "Cluster access, as in kubectl";
@@ -14,6 +17,8 @@ const MAX_TIMEOUT: Duration = Duration::from_hours(24);
 pub struct Access {
     /// The kubeconfig file [default: $KUBECONFIG, then ~/.kube/config, then in-cluster]
     #[arg(long, global = true, value_name = "FILE")]
+    // clap's own parser refuses the empty value that an unset shell variable gives.
+    #[arg(value_parser = OsStringValueParser::new().map(PathBuf::from))]
     pub kubeconfig: Option<PathBuf>,
     /// The kubeconfig context
     #[arg(long, global = true, value_name = "NAME")]

@@ -194,7 +194,7 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<Vec<T>> {
 }
 
 fn paths(explicit: Option<&Path>) -> Vec<PathBuf> {
-    if let Some(path) = explicit {
+    if let Some(path) = explicit.filter(|path| !path.as_os_str().is_empty()) {
         return vec![path.to_owned()];
     }
     let mut paths: Vec<_> = match env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty()) {

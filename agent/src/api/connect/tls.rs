@@ -99,7 +99,11 @@ impl Tls {
             _ => "an authority that this system trusts".into(),
         };
         match cause {
-            Error::InvalidCertificate(UnknownIssuer | BadSignature) => anyhow!(
+            Error::InvalidCertificate(BadSignature) => anyhow!(
+                "the server's certificate is not signed by {authority}, or one of the two has an \
+                 RSA key under 2048 bits; get a new kubeconfig, or {WAY_AROUND}"
+            ),
+            Error::InvalidCertificate(UnknownIssuer) => anyhow!(
                 "the server's certificate is not signed by {authority}; \
                  get a new kubeconfig, or pass --certificate-authority"
             ),
@@ -117,6 +121,11 @@ impl Tls {
                 "nodemuster cannot take the server's certificate ({why}): it must be X.509 v3, \
                  and not itself an authority; reissue it, or {WAY_AROUND}"
             ),
+            Error::InvalidCertificate(why) => {
+                anyhow!(
+                    "the server's certificate is not valid ({why}); renew it, or check the clock"
+                )
+            }
             Error::AlertReceived(AlertDescription::HandshakeFailure) => anyhow!(
                 "the server refused the TLS handshake; if its key is not {SUPPORTED}, {WAY_AROUND}"
             ),
