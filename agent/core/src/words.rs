@@ -26,10 +26,16 @@ pub fn clip(text: &str, most: usize) -> String {
     format!("{}...", &text[..text.floor_char_boundary(most.saturating_sub(3))])
 }
 
-/// Whether a terminal would act on `c`, or reorder the line around it, instead of showing it.
+/// Whether a terminal would act on `c`, reorder the line around it, or show nothing for it:
+/// controls, line separators, and Unicode's format characters and fillers.
 pub fn is_invisible(c: char) -> bool {
     c.is_control()
-        || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || matches!(u32::from(c),
+            0xad | 0x34f | 0x600..=0x605 | 0x61c | 0x6dd | 0x70f | 0x890 | 0x891 | 0x8e2
+            | 0x115f | 0x1160 | 0x17b4 | 0x17b5 | 0x180e | 0x200b..=0x200f | 0x2028..=0x202e
+            | 0x2060..=0x206f | 0x3164 | 0xfeff | 0xffa0 | 0xfff9..=0xfffb | 0xfffe | 0xffff
+            | 0x110bd | 0x110cd | 0x13430..=0x1343f | 0x1bca0..=0x1bca3 | 0x1d173..=0x1d17a
+            | 0xe0000..=0xe007f)
 }
 
 /// `text` with each invisible character spelt out.
@@ -54,5 +60,6 @@ mod tests {
     #[test]
     fn escape_sequences_and_new_lines_are_spelt_out() {
         assert_eq!(printable("é\u{1b}[2J\n\u{202e}"), "é\\u{1b}[2J\\n\\u{202e}");
+        assert_eq!(printable("\u{feff}\u{200b}\u{e0041}語"), "\\u{feff}\\u{200b}\\u{e0041}語");
     }
 }

@@ -1,15 +1,19 @@
 //! Flags and help text. No behaviour.
 
 mod access;
+mod output;
 mod serving;
+mod what_if;
 
 use std::path::PathBuf;
 
 pub use access::{Access, without_userinfo};
-use clap::{ArgGroup, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use jiff::Timestamp;
-use nodemuster_core::{Name, Selector, change::Edit};
+use nodemuster_core::model::name::Name;
+pub use output::{Format, Output};
 pub use serving::{Agent, Cluster, LogFormat, Serving};
+pub use what_if::WhatIf;
 
 /// Finds the platform daemons that are missing from Kubernetes nodes, and says why
 #[derive(Debug, Parser)]
@@ -47,14 +51,14 @@ pub struct Input {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Judge every node once
+    /// Check every node once
     #[command(after_help = "\
 Examples:
   nodemuster check --context prod
   nodemuster check -o json | jq -r '.findings[].fix // empty' | sort -u
   kubectl get nodes,namespaces,daemonsets,pods -A -o json | nodemuster check -f -
 
-Exit status: 0 no gap, 1 gaps, 2 could not judge.")]
+Exit status: 0 no gap, 1 gaps, 2 could not check.")]
     Check(Check),
     /// Show every step of one verdict, healthy or not
     #[command(after_help = "\
@@ -68,20 +72,20 @@ Examples:
   nodemuster what-if --taint dedicated- --label pool=general --nodes pool=db
   helm template logs ./chart -n logging | nodemuster what-if -n logging --apply -
 
-Exit status: 0 it opens no gap, 1 it opens one, 2 could not judge.")]
+Exit status: 0 it opens no gap, 1 it opens one, 2 could not check.")]
     WhatIf(WhatIf),
-    /// Print a config that accepts today's gaps, for a person to edit
+    /// Print a config that accepts today's gaps, to review and edit
     #[command(after_help = "\
 Examples:
   nodemuster baseline > nodemuster.yaml
   nodemuster baseline --config nodemuster.yaml > extended.yaml")]
     Baseline,
-    /// Judge one node for good, and serve metrics and write Events about it
+    /// Check one node continuously, serve metrics and write Events
     #[command(after_help = "\
 Examples:
   nodemuster agent --node-name worker-1 --listen 127.0.0.1:9742")]
     Agent(Agent),
-    /// Watch what no single node can see: helpers, agents and whole DaemonSets
+    /// Check continuously what no agent can see: helpers, Deployments, pools and nodes with no agent
     #[command(after_help = "\
 Examples:
   nodemuster cluster --listen 127.0.0.1:9743")]
@@ -98,17 +102,10 @@ Examples:
     Schema,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-}
-
 #[derive(Debug, Args)]
 pub struct Check {
-    /// The output's format
-    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    pub output: Format,
+    #[command(flatten)]
+    pub output: Output,
     /// List every verdict, not only the gaps
     #[arg(long)]
     pub all: bool,
@@ -119,33 +116,9 @@ pub struct Explain {
     /// A DaemonSet, or a static pod that a rule requires
     #[arg(value_name = "NAMESPACE/NAME")]
     pub daemon: Name,
-    /// The node to judge it on
+    /// The node to check it on
     #[arg(long)]
     pub node: String,
-}
-
-#[derive(Debug, Args)]
-#[command(group = ArgGroup::new("change").required(true).multiple(true))]
-pub struct WhatIf {
-    /// Add KEY[=VALUE]:EFFECT, or remove KEY[:EFFECT]- (repeatable)
-    #[arg(long, group = "change", value_parser = Edit::taint)]
-    pub taint: Vec<Edit>,
-    /// Set KEY=VALUE, or remove KEY- (repeatable)
-    #[arg(long, group = "change", value_parser = Edit::label)]
-    pub label: Vec<Edit>,
-    /// The nodes to taint or label, as a label selector [default: every node]
-    #[arg(long, value_name = "SELECTOR")]
-    pub nodes: Option<Selector>,
-    /// Apply the DaemonSets, Nodes and Namespaces in a file, a folder or standard input (repeatable)
-    #[arg(long, group = "change", value_name = "FILE|DIR|-")]
-    pub apply: Vec<PathBuf>,
-    /// The namespace of applied DaemonSets that name none [default: that of the one DaemonSet
-    /// of the same name, else "default"]
-    #[arg(short, long)]
-    pub namespace: Option<String>,
-    /// The output's format
-    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    pub output: Format,
 }
 
 /// Reads the process's arguments, or exits with help or a usage error.

@@ -6,15 +6,16 @@ use anyhow::Result;
 use jiff::Timestamp;
 use nodemuster_core::{
     Cause, Inventory, Note, NoteKind, Policy, Report, Subject,
-    advice::Kubectl,
-    assess, explain,
+    advice::{self, Kubectl},
+    history::assess,
     notes::{self, Scope},
+    plan::what_if::Forecast,
     words::some_of,
 };
 
 use super::Outcome;
 use crate::{
-    cli::{Check, Explain, Format, Input},
+    cli::{Check, Explain, Format, Input, Output},
     config::{self, Config},
     failure::failure,
     pace::secs,
@@ -32,25 +33,27 @@ use crate::{
 
 const PATIENCE: Duration = secs(30);
 
-/// A cluster as it was at one moment, judged.
-pub struct Survey {
+/// A cluster as it was at one moment, and its findings.
+pub struct Assessment {
     pub config: Config,
     pub policy: Policy,
     pub inventory: Inventory,
     pub report: Report,
     pub now: Timestamp,
+    /// The name of its context, or the one that its snapshot carries.
+    pub cluster: Option<String>,
     pub kubectl: Kubectl,
 }
 
-impl Survey {
+impl Assessment {
     pub async fn take(input: &Input) -> Result<Self> {
         let config = config::load(input.config.as_deref())?;
         let policy = config.policy();
-        let (inventory, mut notes, at) = match input.files.is_empty() {
-            true => list(input, &policy).await.map(|(all, notes)| (all, notes, input.at))?,
+        let (inventory, mut notes, at, named) = match input.files.is_empty() {
+            true => list(input, &policy).await.map(|(all, notes)| (all, notes, input.at, None))?,
             false => {
                 let dump = files::dump(&input.files, input.at, Default::default())?;
-                (dump.inventory, dump.notes, dump.at)
+                (dump.inventory, dump.notes, dump.at, None)
             }
         };
         let now = at.unwrap_or_else(Timestamp::now);
@@ -73,7 +76,22 @@ impl Survey {
         notes.extend(notes::of(&inventory, &policy, &report, Scope::ClusterNow, now));
         report.notes = notes;
         let kubectl = Kubectl { context: None, flags: input.access.kubectl_flags() };
-        Ok(Self { config, policy, inventory, report, now, kubectl })
+        let cluster = match input.files.is_empty() {
+            true => input.access.current_context()?,
+            false => named.or(input.access.context.clone()),
+        };
+        Ok(Self { config, policy, inventory, report, now, cluster, kubectl })
+    }
+
+    /// Prints what a change would do, and says whether that fails the command.
+    pub fn print_forecast(&self, forecast: &Forecast, output: Output) -> Result<Outcome> {
+        print(|out| match output.format {
+            Format::Text => self.text(out).forecast(forecast),
+            Format::Json => Document::of_forecast(forecast, &self.kubectl)
+                .about(self.cluster.as_deref(), self.now)
+                .write(out),
+        })?;
+        Ok(Outcome::of(output.fail_on.is_met_by(&forecast.opened)))
     }
 
     pub fn text<'a>(&'a self, out: &'a mut dyn std::io::Write) -> Text<'a> {
@@ -124,17 +142,19 @@ async fn list(input: &Input, policy: &Policy) -> Result<(Inventory, Vec<Note>)> 
 }
 
 pub async fn check(input: &Input, args: &Check) -> Result<Outcome> {
-    let survey = Survey::take(input).await?;
-    print(|out| match args.output {
-        Format::Text => survey.text(out).report(&survey.report, args.all),
-        Format::Json => Document::of_report(&survey.report, args.all, &survey.kubectl).write(out),
+    let assessment = Assessment::take(input).await?;
+    print(|out| match args.output.format {
+        Format::Text => assessment.text(out).report(&assessment.report, args.all),
+        Format::Json => Document::of_report(&assessment.report, args.all, &assessment.kubectl)
+            .about(assessment.cluster.as_deref(), assessment.now)
+            .write(out),
     })?;
-    Ok(Outcome::of(survey.report.gaps().next().is_some()))
+    Ok(Outcome::of(args.output.fail_on.is_met_by(assessment.report.findings())))
 }
 
 pub async fn explain(input: &Input, Explain { daemon, node }: &Explain) -> Result<Outcome> {
-    let survey = Survey::take(input).await?;
-    let Survey { inventory, report, policy, .. } = &survey;
+    let assessment = Assessment::take(input).await?;
+    let Assessment { inventory, report, policy, .. } = &assessment;
     let Some(judged) = report.nodes.get(node) else {
         return Err(failure(
             format!("there is no node {node:?}"),
@@ -156,13 +176,13 @@ pub async fn explain(input: &Input, Explain { daemon, node }: &Explain) -> Resul
         };
         return Err(failure(format!("there is no DaemonSet {daemon}"), help));
     };
-    let steps = explain::steps(&subject, &judged.node, finding, inventory, policy);
-    print(|out| survey.text(out).explanation(daemon, node, &steps, finding))?;
+    let steps = advice::steps(&subject, &judged.node, finding, inventory, policy);
+    print(|out| assessment.text(out).explanation(daemon, node, &steps, finding))?;
     Ok(Outcome::Clean)
 }
 
 pub async fn baseline(input: &Input) -> Result<Outcome> {
-    let Survey { config, report, now, .. } = Survey::take(input).await?;
+    let Assessment { config, report, now, .. } = Assessment::take(input).await?;
     let text = sink::baseline::render(config, &report, now)?;
     print(|out| out.write_all(text.as_bytes())).map(|()| Outcome::Clean)
 }

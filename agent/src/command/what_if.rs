@@ -8,11 +8,10 @@ use nodemuster_core::{
     change::{Change, what_if},
 };
 
-use super::{Outcome, once::Survey};
+use super::{Outcome, once::Assessment};
 use crate::{
-    cli::{Format, Input, WhatIf},
+    cli::{Input, WhatIf},
     failure::failure,
-    sink::{json::Document, terminal::print},
     source::files::{self, STDIN},
     wire::descriptor::Options,
 };
@@ -23,8 +22,8 @@ pub async fn run(input: &Input, args: WhatIf) -> Result<Outcome> {
         bail!("standard input can be read only once; put the dump or the change in a file");
     }
     let mut objects = files::objects(&apply, Options { namespace: "", ..Options::default() })?;
-    let survey = Survey::take(input).await?;
-    let mut notes = assign_namespaces(&mut objects, namespace.as_deref(), &survey.inventory)?;
+    let assessment = Assessment::take(input).await?;
+    let mut notes = assign_namespaces(&mut objects, namespace.as_deref(), &assessment.inventory)?;
     if !apply.is_empty()
         && !objects
             .iter()
@@ -37,20 +36,16 @@ pub async fn run(input: &Input, args: WhatIf) -> Result<Outcome> {
     }
     let change =
         Change { edits: [taint, label].concat(), nodes: nodes.unwrap_or_default(), objects };
-    if !survey.inventory.nodes().any(|node| change.nodes.matches(&node.labels)) {
+    if !assessment.inventory.nodes().any(|node| change.nodes.matches(&node.labels)) {
         return Err(failure(
             format!("no node matches --nodes {}", change.nodes),
             "`kubectl get nodes --show-labels` shows the labels",
         ));
     }
 
-    let mut forecast = what_if(&survey.inventory, &change, &survey.policy, survey.now);
+    let mut forecast = what_if(&assessment.inventory, &change, &assessment.policy, assessment.now);
     forecast.notes.append(&mut notes);
-    print(|out| match output {
-        Format::Text => survey.text(out).forecast(&forecast),
-        Format::Json => Document::of_forecast(&forecast, &survey.kubectl).write(out),
-    })?;
-    Ok(Outcome::of(!forecast.opened.is_empty()))
+    assessment.print_forecast(&forecast, output)
 }
 
 /// Many charts leave the namespace to `helm install`, and an upgrade taken for a new DaemonSet in

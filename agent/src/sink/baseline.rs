@@ -3,8 +3,9 @@
 use anyhow::Result;
 use jiff::Timestamp;
 use nodemuster_core::{
-    Report, Selector, State, Subject,
-    baseline::{Draft, drafts},
+    model::{reason::State, selector::Selector},
+    plan::baseline::{Draft, drafts},
+    report::{Report, Subject},
     words::{count, join, printable, some_of},
 };
 use serde::Serialize;
@@ -55,7 +56,7 @@ fn yaml(value: &impl Serialize, indent: &str) -> Result<String> {
 fn rule(draft: &Draft, now: Timestamp) -> Result<IgnoreRule> {
     let name = Some(Text(draft.name.parse()?));
     let (helper, daemonset) = match draft.gaps.first().map(|gap| &gap.subject) {
-        Some(Subject::Helper(_)) => (name, None),
+        Some(Subject::Helper(_) | Subject::Deployment(_)) => (name, None),
         _ => (None, name),
     };
     Ok(IgnoreRule {

@@ -3,13 +3,15 @@
 use std::{
     collections::BTreeMap,
     io::{self, Write},
+    rc::Rc,
 };
 
-use jiff::Timestamp;
+use jiff::{Timestamp, civil::Date};
 use nodemuster_core::{
-    Finding, Note, Report,
-    advice::{self, Kubectl},
-    change::Forecast,
+    advice::{self, Fixes, Kubectl, TolerationSpec},
+    model::{manager::Manager, reason::Priority},
+    plan::what_if::Forecast,
+    report::{Finding, Note, Report},
     words::is_invisible,
 };
 use serde::{Serialize, Serializer};
@@ -17,6 +19,8 @@ use serde::{Serialize, Serializer};
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Document<'a> {
+    cluster: Option<&'a str>,
+    at: Timestamp,
     placement_only: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     synced: Option<bool>,
@@ -33,16 +37,23 @@ pub struct Document<'a> {
 }
 
 /// Worded one at a time as they are written: there may be 150,000.
-struct Findings<'a>(Vec<&'a Finding>, &'a Kubectl);
+struct Findings<'a> {
+    list: Vec<&'a Finding>,
+    kubectl: &'a Kubectl,
+    fixes: Rc<Fixes<'a>>,
+}
 
 #[derive(Serialize)]
 struct Entry<'a> {
     node: Option<&'a str>,
+    pool: Option<&'a str>,
     kind: &'static str,
     namespace: &'a str,
     name: &'a str,
     state: &'static str,
     reason: Option<String>,
+    priority: Option<&'static str>,
+    partial: bool,
     since: Option<Timestamp>,
     taints: Vec<String>,
     message: String,
@@ -51,6 +62,39 @@ struct Entry<'a> {
     hints: Vec<String>,
     critical: bool,
     required: bool,
+    owner: Option<Owner<'a>>,
+    #[serde(flatten)]
+    acceptance: Option<Acceptance<'a>>,
+}
+
+#[derive(Serialize)]
+struct Acceptance<'a> {
+    because: &'a str,
+    until: Option<Date>,
+}
+
+#[derive(Serialize)]
+struct Owner<'a> {
+    tool: &'a str,
+    name: Option<&'a str>,
+    /// The kind of the object that `name` names.
+    kind: Option<&'a str>,
+}
+
+impl<'a> Owner<'a> {
+    fn of(manager: &'a Manager) -> Self {
+        let (tool, name, kind) = match manager {
+            Manager::Helm { release } => ("Helm", release.as_deref(), None),
+            Manager::ArgoCd { application } => {
+                ("Argo CD", Some(&**application), Some("Application"))
+            }
+            Manager::Flux { kind, name } => ("Flux", Some(&**name), Some(*kind)),
+            Manager::Operator { kind, name } => ("operator", Some(&**name), Some(&**kind)),
+            Manager::Tool(name) => ("operator", Some(&**name), None),
+            Manager::AddOn { platform, name } => (&**platform, Some(&**name), None),
+        };
+        Self { tool, name, kind }
+    }
 }
 
 #[derive(Serialize)]
@@ -60,26 +104,46 @@ struct Daemon<'a> {
     wanted: usize,
     ready: usize,
     gap: usize,
+    ignored: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tolerations: Option<Vec<TolerationSpec>>,
 }
 
 impl Serialize for Findings<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.iter().map(|finding| Entry {
+        serializer.collect_seq(self.list.iter().map(|&finding| Entry {
             node: finding.node_name(),
+            pool: finding.pool.as_deref(),
             kind: finding.subject.kind(),
             namespace: finding.name().namespace(),
             name: finding.name().name(),
             state: finding.state.as_str(),
             reason: finding.reason().map(|reason| reason.to_string()),
+            priority: finding.priority().map(Priority::as_str),
+            partial: finding.is_partial(),
             since: finding.since(),
             taints: finding.taints().map(ToString::to_string).collect(),
             message: advice::message(finding),
-            fix: self.1.fix(finding),
-            inspect: self.1.inspect(finding),
-            hints: advice::hints(finding),
+            fix: self.kubectl.fix_with(finding, &self.fixes.additions(&[finding])),
+            inspect: self.kubectl.inspect(finding),
+            hints: self.hints(finding),
             critical: finding.is_critical(),
             required: finding.required,
+            owner: finding.subject.manager().map(Owner::of),
+            acceptance: finding.trouble.as_deref().and_then(|trouble| {
+                Some(Acceptance { because: trouble.accepted.as_deref()?, until: trouble.until })
+            }),
         }))
+    }
+}
+
+impl Findings<'_> {
+    fn hints(&self, finding: &Finding) -> Vec<String> {
+        let mut hints = advice::hints(finding);
+        if self.kubectl.fix(finding).is_some() {
+            hints.extend(self.fixes.side_effects(&[finding]));
+        }
+        hints
     }
 }
 
@@ -87,6 +151,8 @@ impl<'a> Document<'a> {
     fn new(placement_only: bool, findings: Findings<'a>, notes: &'a [Note]) -> Self {
         let notes = notes.iter().map(|note| note.message.as_str()).collect();
         Self {
+            cluster: None,
+            at: to_the_second(Timestamp::now()),
             placement_only,
             synced: None,
             findings,
@@ -99,27 +165,44 @@ impl<'a> Document<'a> {
     }
 
     pub fn of_report(report: &'a Report, all: bool, kubectl: &'a Kubectl) -> Self {
-        let findings = report.findings().filter(|finding| all || finding.is_gap()).collect();
-        let daemons = report.coverage().into_iter().map(|(name, nodes)| Daemon {
-            namespace: name.namespace(),
-            name: name.name(),
-            wanted: nodes.wanted,
-            ready: nodes.ready,
-            gap: nodes.gap,
-        });
+        let list = report.findings().filter(|finding| all || finding.is_gap()).collect();
+        let fixes = Rc::new(Fixes::of(report.findings()));
+        let daemons = report
+            .coverage()
+            .into_iter()
+            .map(|(name, nodes)| Daemon {
+                namespace: name.namespace(),
+                name: name.name(),
+                wanted: nodes.wanted,
+                ready: nodes.ready,
+                gap: nodes.gap,
+                ignored: nodes.ignored,
+                tolerations: fixes.tolerations(name),
+            })
+            .collect();
         Self {
-            daemons: Some(daemons.collect()),
+            daemons: Some(daemons),
             lost_nodes: Some(report.lost_nodes().collect()),
-            ..Self::new(report.placement_only, Findings(findings, kubectl), &report.notes)
+            ..Self::new(report.placement_only, Findings { list, kubectl, fixes }, &report.notes)
         }
     }
 
     pub fn of_forecast(forecast: &'a Forecast, kubectl: &'a Kubectl) -> Self {
-        let findings = |list: &'a [Finding]| Findings(list.iter().collect(), kubectl);
+        let fixes = Rc::new(Fixes::of(&forecast.opened));
+        let findings = |list: &'a [Finding]| Findings {
+            list: list.iter().collect(),
+            kubectl,
+            fixes: fixes.clone(),
+        };
         Self {
             closed: Some(findings(&forecast.closed)),
             ..Self::new(forecast.placement_only, findings(&forecast.opened), &forecast.notes)
         }
+    }
+
+    /// Says which cluster it is about, and as of when. The default is now.
+    pub fn about(self, cluster: Option<&'a str>, at: Timestamp) -> Self {
+        Self { cluster, at: to_the_second(at), ..self }
     }
 
     /// Adds what only a server knows.
@@ -136,6 +219,10 @@ impl<'a> Document<'a> {
     }
 }
 
+fn to_the_second(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
+}
+
 /// Also escapes the characters that JSON allows and a terminal acts on.
 struct Escaped<'a>(&'a mut dyn Write);
 
@@ -147,7 +234,10 @@ impl Write for Escaped<'_> {
         }
         for c in String::from_utf8_lossy(bytes).chars() {
             match is_invisible(c) {
-                true => write!(self.0, "\\u{:04x}", u32::from(c))?,
+                true => c
+                    .encode_utf16(&mut [0; 2])
+                    .iter()
+                    .try_for_each(|unit| write!(self.0, "\\u{unit:04x}"))?,
                 false => write!(self.0, "{c}")?,
             }
         }

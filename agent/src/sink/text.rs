@@ -9,10 +9,10 @@ use std::{
 use anstyle::Style;
 use jiff::Timestamp;
 use nodemuster_core::{
-    Finding, Name, Note, Report, State,
-    advice::{self, Group, Kubectl},
-    change::Forecast,
-    explain::Step,
+    advice::{self, Group, Kubectl, Step},
+    model::{name::Name, reason::State},
+    plan::what_if::Forecast,
+    report::{Finding, Note, Report},
     words::{count, join, printable, some_of},
 };
 

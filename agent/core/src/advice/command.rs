@@ -4,15 +4,10 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
+use super::tolerations::{Additions, Position};
 use crate::{
-    model::{
-        health::Symptom,
-        name::Name,
-        passing::is_leaving,
-        reason::Reason,
-        taint::{Comparison, Taint, Toleration},
-    },
-    report::{Cause, Finding, Subject, Trouble},
+    model::{health::Symptom, name::Name, reason::Reason, taint::Toleration},
+    report::{Cause, Finding, Subject},
     words::join,
 };
 
@@ -34,46 +29,37 @@ struct Operation<'a, T> {
     value: T,
 }
 
-#[derive(Serialize)]
-struct ApiToleration {
-    key: String,
-    operator: &'static str,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    value: String,
-    effect: String,
-}
-
 impl Kubectl {
-    /// A command that closes the gap, where one exists.
+    /// A command that closes the gap, where one exists. It knows of no other node: where those are
+    /// known, use [`Self::fix_with`].
     pub fn fix(&self, finding: &Finding) -> Option<String> {
+        self.fix_with(finding, &Additions::for_findings([finding]))
+    }
+
+    /// The same, with the tolerations that [`super::Fixes::additions`] gives.
+    pub fn fix_with(&self, finding: &Finding, additions: &Additions) -> Option<String> {
         let trouble = finding.trouble.as_deref().filter(|_| finding.is_gap())?;
+        // Where a taint is in the way, no new pod would come.
+        let is_replaced = trouble.obstacles.is_empty();
         match (&trouble.cause, &finding.subject) {
-            (Cause::Taints { overdue, .. }, _) => self.tolerate(finding, trouble, *overdue),
-            (Cause::Namespace(selector), _) => {
+            (Cause::Taints { .. } | Cause::Stranded(_), subject) => {
+                self.tolerate(subject, additions)
+            }
+            (Cause::Namespace(selector), subject) => {
+                let (program, annotation) = (self.program(), selector.annotation);
                 let namespace = operand(finding.name().namespace())?;
-                let annotation = selector.annotation;
-                let annotate = format!("{} annotate namespace {namespace} --overwrite {annotation}=", self.program());
-                let steps = self.tolerate(finding, trouble, false).into_iter().chain([annotate]);
-                Some(join(steps, " && "))
+                let annotate =
+                    format!("{program} annotate namespace {namespace} --overwrite {annotation}=");
+                Some(join(self.tolerate(subject, additions).into_iter().chain([annotate]), " && "))
             }
             (Cause::Pod { pod, fault }, Subject::Daemon(_))
-                // Where a taint is in the way, no new pod would come.
-                if matches!(fault.reason, Reason::Completed | Reason::Evicted) && trouble.obstacles.is_empty() =>
+                if is_replaced && matches!(fault.reason, Reason::Completed | Reason::Evicted) =>
             {
                 self.on(pod, "delete pod")
             }
-            // A Job's template is fixed, but a waiting pod may gain tolerations.
-            (Cause::Stranded(unplaceable), Subject::Helper(pod)) if !unplaceable.opening.is_empty() => {
-                let additions: Vec<_> = unplaceable.opening.iter().map(|taint| (taint, false)).collect();
-                let patch = self.on(&pod.name, "patch pod")?;
-                Some(add(&patch, "/spec/tolerations", &pod.scheduling.tolerations, &additions))
+            (Cause::NotRegistered { pod, .. } | Cause::NoDevices { pod, .. }, _) if is_replaced => {
+                self.on(pod, "delete pod")
             }
-            (Cause::Stranded(unplaceable), Subject::Deployment(deployment)) if !unplaceable.opening.is_empty() => {
-                let additions: Vec<_> = unplaceable.opening.iter().map(|taint| (taint, false)).collect();
-                let patch = self.on(&deployment.name, "patch deployment")?;
-                Some(add(&patch, TEMPLATE_TOLERATIONS, &deployment.scheduling.tolerations, &additions))
-            }
-            (Cause::NotRegistered { pod, .. } | Cause::NoDevices { pod, .. }, _) if trouble.obstacles.is_empty() => self.on(pod, "delete pod"),
             _ => None,
         }
     }
@@ -98,15 +84,18 @@ impl Kubectl {
         }
     }
 
-    fn tolerate(&self, finding: &Finding, trouble: &Trouble, passing_too: bool) -> Option<String> {
-        let daemon = finding.subject.daemon()?;
-        let lasting = trouble
-            .obstacles
-            .iter()
-            .filter(|it| !it.passing || (passing_too && !is_leaving(&it.taint)));
-        let additions: Vec<_> = lasting.map(|o| (&o.taint, o.evicts_after.is_some())).collect();
-        let patch = self.on(&daemon.name, "patch daemonset").filter(|_| !additions.is_empty())?;
-        Some(add(&patch, TEMPLATE_TOLERATIONS, &daemon.scheduling.tolerations, &additions))
+    fn tolerate(&self, subject: &Subject, additions: &Additions) -> Option<String> {
+        let (patch, list) = match subject {
+            Subject::Daemon(it) => (self.on(&it.name, "patch daemonset")?, TEMPLATE_TOLERATIONS),
+            Subject::Deployment(it) => {
+                (self.on(&it.name, "patch deployment")?, TEMPLATE_TOLERATIONS)
+            }
+            // A Job's template is fixed, but a waiting pod may gain tolerations.
+            Subject::Helper(pod) => (self.on(&pod.name, "patch pod")?, "/spec/tolerations"),
+            Subject::StaticPod(_) | Subject::Absent(_) => return None,
+        };
+        let existing = &subject.scheduling()?.tolerations;
+        (!additions.is_empty()).then(|| add(&patch, list, existing, additions))
     }
 
     fn program(&self) -> String {
@@ -128,36 +117,26 @@ impl Kubectl {
     }
 }
 
-/// A JSON patch that adds a toleration for each taint, at the front where its flag is set: only
-/// there does it overrule a timed one. A merge patch would replace the whole list.
-fn add(patch: &str, list: &str, existing: &[Toleration], taints: &[(&Taint, bool)]) -> String {
+/// A JSON patch that adds tolerations. A merge patch would replace the whole list.
+fn add(patch: &str, list: &str, existing: &[Toleration], additions: &Additions) -> String {
     let command = |operations: &[String]| {
         format!("{patch} --type=json -p {}", quote(&format!("[{}]", operations.join(","))))
     };
-    let tolerations = || taints.iter().map(|(taint, _)| ApiToleration::of(taint));
-    let places =
-        taints.iter().map(|(_, first)| format!("{list}/{}", if *first { "0" } else { "-" }));
-    let appends: Vec<_> =
-        places.zip(tolerations()).map(|(at, new)| operation("add", &at, new)).collect();
+    let append = |(new, position)| match position {
+        Position::Front => operation("add", &format!("{list}/0"), new),
+        Position::Back => operation("add", &format!("{list}/-"), new),
+    };
+    let appends: Vec<_> = additions.specs().map(append).collect();
     if !existing.is_empty() {
         return command(&appends);
     }
     // No patch both makes a list and appends to one, and another fix may have made it by now.
-    let create =
-        [operation("test", list, ()), operation("add", list, tolerations().collect::<Vec<_>>())];
+    let create = [operation("test", list, ()), operation("add", list, additions.added_to(&[]))];
     format!("{} || {}", command(&create), command(&appends))
 }
 
 fn operation(op: &'static str, path: &str, value: impl Serialize) -> String {
     serde_json::to_string(&Operation { op, path, value }).unwrap_or_default()
-}
-
-impl ApiToleration {
-    fn of(taint: &Taint) -> Self {
-        let Toleration { key, comparison, value, .. } = Toleration::of(taint);
-        let operator = if comparison == Comparison::Exists { "Exists" } else { "Equal" };
-        Self { key, operator, value, effect: taint.effect.to_string() }
-    }
 }
 
 /// `None` for a name that kubectl would take for a flag, and that no real object has.

@@ -6,6 +6,7 @@ mod hint;
 mod message;
 mod remedy;
 mod steps;
+mod tolerations;
 
 pub use command::Kubectl;
 pub use group::{Group, group};
@@ -13,3 +14,4 @@ pub(crate) use hint::selector_miss_clause;
 pub use hint::{GENERAL_HINT, hints};
 pub use message::message;
 pub use steps::{Step, steps};
+pub use tolerations::{Additions, Fixes, TolerationSpec};
