@@ -8,10 +8,10 @@ TEST_THREADS ?= 4
 # The real kubelet needs root on Linux. Set to `yes` to fail where it cannot run.
 REAL_NODE ?= $(if $(filter Linux-0,$(shell uname -s)-$(shell id -u)),yes,no)
 
-SHELL_SCRIPTS = $(shell grep -rlE '^.(!.*\b(ba)?sh$$| shellcheck shell=)' .ci scripts tests)
+SHELL_SCRIPTS = $(shell grep -rlE '^.(!.*\b(ba)?sh$$| shellcheck shell=)' .ci scripts tests) dashboards/drawing/install-browser
 
 .NOTPARALLEL:
-.PHONY: test lint lint-rust lint-shell lint-dashboards test-cluster test-node test-demo dashboards demo bench
+.PHONY: test lint lint-rust lint-shell lint-dashboards test-cluster test-node test-demo dashboard-tools dashboards draw demo bench
 
 test: lint test-cluster test-demo test-node
 
@@ -27,15 +27,25 @@ lint-shell:
 	$(NODEMUSTER_TOOLS)/bin/shellcheck --external-sources $(SHELL_SCRIPTS)
 	$(NODEMUSTER_TOOLS)/bin/actionlint
 
-dashboards:
-	cd dashboards/generator && npm ci --no-audit --no-fund && npm run generate
+dashboard-tools:
+	cd dashboards/generator && npm ci --no-audit --no-fund && npm run build
+
+dashboards: dashboard-tools
+	cd dashboards/generator && npm run generate
 	scripts/tools install
 	scripts/manifests
 
-lint-dashboards:
-	cd dashboards/generator && npm ci --no-audit --no-fund && npm run check
+lint-dashboards: dashboard-tools
+	cd dashboards/generator && npm run check
 
-test-cluster:
+# Not part of `test`: it installs 500 MB of Grafana's libraries, and a browser.
+draw:
+	scripts/tools monitoring
+	dashboards/drawing/install-browser
+	cd dashboards/drawing && npm ci --no-audit --no-fund && npm run build
+	cargo run --locked --example draw -- target/drawings $(NODES)
+
+test-cluster: dashboard-tools
 	scripts/tools control-plane install monitoring faults
 	cargo test --locked --workspace --no-fail-fast -- --include-ignored --skip node:: --test-threads $(TEST_THREADS)
 
@@ -58,7 +68,7 @@ demo:
 	@cargo run --locked --quiet --example demo -- $(if $(KEEP),--keep) $(if $(ALERTS),--alerts)
 
 bench:
-	scripts/tools control-plane bench jq
+	scripts/tools control-plane bench monitoring jq
 	$(if $(NODEMUSTER_STATIC_BINARY),,scripts/image-binary)
 	cargo run --locked --example bench -- $(if $(SMALL),--small) $(ROWS) \
 	  --binary $(or $(NODEMUSTER_STATIC_BINARY),dist/$(if $(filter x86_64,$(shell uname -m)),amd64,arm64)/nodemuster)

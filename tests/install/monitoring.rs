@@ -108,15 +108,23 @@ async fn each_dashboard_is_a_config_map_where_grafana_looks() {
 
 #[tokio::test]
 #[ignore = "needs helm; run make test"]
-async fn the_dashboards_take_another_cluster_label() {
-    let objects = render(json!({"clusterLabel": "site", "dashboards": {"enabled": true}})).await;
+async fn the_dashboards_take_another_cluster_label_and_runbook() {
+    let objects = render(json!({
+        "clusterLabel": "site",
+        "dashboards": {"enabled": true},
+        "prometheusRule": {"runbookBaseUrl": "https://example.com/docs/"},
+    }))
+    .await;
     let mut maps = objects.all("ConfigMap");
     maps.retain(|map| map["metadata"]["name"] != "nodemuster");
     let mut queries = Vec::new();
     for map in maps {
-        collect_queries(&dashboard_in(map), &mut queries);
+        let dashboard = dashboard_in(map);
+        assert!(!dashboard.to_string().contains(r#""cluster":0"#), "a column kept its name");
+        collect_queries(&dashboard, &mut queries);
     }
     assert!(queries.iter().any(|query| query.contains("{site=")));
+    assert!(queries.contains(&"https://example.com/docs".to_owned()));
     for query in queries {
         assert_no_cluster_label(&query);
     }

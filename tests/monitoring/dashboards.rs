@@ -1,231 +1,153 @@
-//! Every query of the dashboards, run as Grafana would run it.
+//! What every panel shows, once Grafana's own library has transformed and formatted it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use anyhow::{Result, ensure};
-use nodemuster_rig::monitoring::{Prometheus, Targets};
-use nodemuster_rig::{Sample, eventually, project_root};
-use serde_json::Value;
+use nodemuster_rig::monitoring::Prometheus;
+use nodemuster_rig::monitoring::grafana::{self, VIEWS};
+use nodemuster_rig::monitoring::showcase::{self, Health, node_name};
+use nodemuster_rig::project_root;
+use serde_json::{Value, json};
 
-use super::stage::Stage;
-use nodemuster_rig::monitoring::fleet::{Fleet, kept_out};
+type Lines = Vec<String>;
 
-/// A dashboard with its variables filled in.
-struct Dashboard(Value);
-
-/// For each panel, a row for each series of each query: its labels' values, then its own.
-/// `+` stands for a value above 0, and `*` for any.
-type Drawn<'a> = &'a [(&'a str, &'a [&'a str])];
-
-impl Dashboard {
-    fn open(view: &str, cluster: &str, node: &str) -> Self {
-        let path = project_root().join(format!("dashboards/nodemuster-{view}.json"));
-        let text = fs::read_to_string(path)
-            .unwrap()
-            .replace("$cluster", cluster)
-            .replace("$node", node)
-            .replace("$__rate_interval", "1m");
-        Self(serde_json::from_str(&text).unwrap())
-    }
-
-    /// By the panel's title.
-    fn queries(&self) -> BTreeMap<&str, Vec<&str>> {
-        let panels = self.0["panels"].as_array().unwrap().iter();
-        panels
-            .map(|panel| {
-                let targets = panel["targets"].as_array().unwrap().iter();
-                let exprs = targets.map(|target| target["expr"].as_str().unwrap());
-                (panel["title"].as_str().unwrap(), exprs.collect())
-            })
-            .collect()
-    }
-
-    async fn draws(&self, prometheus: &Prometheus, expected: Drawn<'_>) -> Result<()> {
-        for (title, wanted) in expected {
-            let mut rows = Vec::new();
-            for expr in &self.queries()[title] {
-                let mut of_query: Vec<_> = prometheus.query(expr).await.iter().map(row).collect();
-                of_query.sort();
-                rows.extend(of_query);
-            }
-            let same = rows.len() == wanted.len()
-                && rows.iter().zip(*wanted).all(|(row, wanted)| fits(row, wanted));
-            ensure!(same, "{title} shows {rows:?}, not {wanted:?}");
-        }
-        Ok(())
-    }
-
-    /// Also fails if a panel is not accounted for, or fails over a range of time.
-    async fn assert_draws_all(&self, prometheus: &Prometheus, expected: Drawn<'_>) {
-        let mut titles: Vec<_> = expected.iter().map(|(title, _)| title).collect();
-        titles.sort();
-        assert_eq!(titles, self.queries().keys().collect::<Vec<_>>());
-        eventually("the panels", async || self.draws(prometheus, expected).await).await;
-
-        let now = prometheus.query("vector(time())").await[0].value;
-        let (start, end) = ((now - 600.0).to_string(), now.to_string());
-        for expr in self.queries().into_values().flatten() {
-            let form = [("query", expr), ("start", &start), ("end", &end), ("step", "1")];
-            let over_time = prometheus.api("query_range", &form).await;
-            assert!(over_time["result"][0].is_object(), "{expr}");
+/// A file in `panels/`: `# VIEW`, then each panel's title with its lines indented under it.
+fn expected(scene: &str) -> BTreeMap<String, BTreeMap<String, Lines>> {
+    let path = project_root().join(format!("tests/monitoring/panels/{scene}.txt"));
+    let mut views: BTreeMap<_, BTreeMap<_, Lines>> = BTreeMap::new();
+    let (mut view, mut title) = (String::new(), String::new());
+    for line in fs::read_to_string(path).unwrap().lines().filter(|line| !line.is_empty()) {
+        if let Some(name) = line.strip_prefix("# ") {
+            view = name.to_owned();
+        } else if line.starts_with(' ') {
+            let panel = views.entry(view.clone()).or_default().entry(title.clone());
+            panel.or_default().push(line.trim().to_owned());
+        } else {
+            title = line.to_owned();
         }
     }
+    views
+}
 
-    /// The choices of each `label_values(SERIES,LABEL)` variable.
-    async fn choices(&self, prometheus: &Prometheus) -> BTreeMap<String, Vec<String>> {
-        let variables = self.0["templating"]["list"].as_array().unwrap().iter();
-        let mut choices = BTreeMap::new();
-        for variable in variables.filter(|variable| variable["type"] == "query") {
-            let call = variable["query"].as_str().unwrap();
-            let arguments = call.strip_prefix("label_values(").unwrap().strip_suffix(')');
-            let (series, label) = arguments.unwrap().rsplit_once(',').unwrap();
-            let found = prometheus.api("series", &[("match[]", series)]).await;
-            let values =
-                found.as_array().unwrap().iter().filter_map(|series| series[label].as_str());
-            let mut values: Vec<_> = values.map(str::to_owned).collect();
-            values.sort();
-            values.dedup();
-            choices.insert(variable["name"].as_str().unwrap().to_owned(), values);
-        }
-        choices
+/// In `wanted`, a `*` stands for the digits that depend on when the test runs.
+fn fits(line: &str, wanted: &str) -> bool {
+    let is_number = |letter: char| letter.is_ascii_digit() || letter == '.';
+    match wanted.split_once('*') {
+        None => line == wanted,
+        Some((start, rest)) => line
+            .strip_prefix(start)
+            .is_some_and(|line| fits(line.trim_start_matches(is_number), rest)),
     }
 }
 
-fn row(sample: &Sample) -> String {
-    let labels = sample.labels.values().cloned();
-    labels.chain([format!("{:.3}", sample.value)]).collect::<Vec<_>>().join(" ")
-}
-
-fn fits(row: &str, wanted: &str) -> bool {
-    let (labels, value) = row.rsplit_once(' ').unwrap_or(("", row));
-    let (wanted_labels, wanted_value) = wanted.rsplit_once(' ').unwrap_or(("", wanted));
-    let value: f64 = value.parse().unwrap();
-    labels == wanted_labels
-        && match wanted_value {
-            "*" => value.is_finite(),
-            "+" => value > 0.0,
-            number => number.parse() == Ok(value),
+async fn shows(prometheus: &Prometheus, variables: &Value, scene: &str) -> Result<()> {
+    for (view, panels) in expected(scene) {
+        let shown = grafana::rows(&grafana::open(prometheus, &view, variables)).await;
+        for (title, wanted) in panels {
+            let lines = &shown[&title];
+            let same = lines.len() == wanted.len()
+                && lines.iter().zip(&wanted).all(|(line, wanted)| fits(line.trim(), wanted));
+            ensure!(same, "{scene}, {view}: {title} shows {lines:#?}, not {wanted:#?}");
         }
+    }
+    Ok(())
 }
 
-const FLEET: Drawn = &[
-    ("Coverage", &["0.667"]),
-    ("Open gaps", &["2"]),
-    ("Nodes with a gap", &["2"]),
-    ("Not reporting", &["2"]),
-    ("Helpers stranded", &["1"]),
-    ("Config rules to review", &["1"]),
-    (
-        "Open gaps by cause and age",
-        &[
-            "kube-system/cni CrashLoop unready 1",
-            "kube-system/dns UntoleratedTaint missing infra:NoSchedule 1",
-            "kube-system/cni CrashLoop unready +",
-            "kube-system/dns UntoleratedTaint missing infra:NoSchedule +",
-        ],
-    ),
-    ("Gaps over time", &["CrashLoop 1", "UntoleratedTaint 1"]),
-    // 0 is ready, 3 unready and 4 missing.
-    (
-        "Nodes by daemons",
-        &["kube-system/cni infra-1 0", "kube-system/cni worker-2 3", "kube-system/dns infra-1 4"],
-    ),
-    (
-        "Coverage by daemon",
-        &["kube-system/cni 3", "kube-system/dns 3", "kube-system/cni 1", "kube-system/dns 1"],
-    ),
-    // 1 is no agent, 2 a stale one and 3 a lost node.
-    ("Nodes not reporting", &["lost-1 3", "worker-2 1"]),
-    ("Stranded helpers", &["kube-system Job unpack infra:NoSchedule +"]),
-];
+fn variables(cluster: &str, node: &str, daemon: &str) -> Value {
+    let (namespace, name) = daemon.split_once('/').unwrap();
+    json!({
+        "cluster": cluster, "clusters": cluster, "node": node,
+        "daemon": daemon, "namespace": namespace, "daemonset": name,
+    })
+}
 
-const INFRA_NODE: Drawn = &[
-    ("Open gaps", &["kube-system/dns UntoleratedTaint missing infra:NoSchedule +"]),
-    ("Node", &["infra-1 0"]),
-    ("Agent", &["infra-1 0"]),
-    ("Daemons", &["kube-system/cni infra-1 0", "kube-system/dns infra-1 4"]),
-    ("Agent memory", &["+"]),
-    ("Agent CPU", &["*"]),
-    ("Agent API failures", &["*"]),
-];
-
-#[tokio::test]
-#[ignore = "needs a control plane and Prometheus; run make test"]
-async fn every_panel_and_variable_shows_the_staged_faults() {
-    let mut stage = Stage::set().await;
-    // West is one healthy agent: a panel that forgot the label would show it the faults of east.
-    let unlabelled = Prometheus::start(Targets::Static(stage.addresses())).await;
-    let labelled = Prometheus::start(Targets::Clusters(vec![
-        ("east", stage.addresses()),
-        ("west", stage.addresses()[..1].to_vec()),
-    ]))
-    .await;
-
-    for (prometheus, cluster, clusters) in
-        [(&unlabelled, "", &[][..]), (&labelled, "east", &["east", "west"])]
-    {
-        let (fleet, node) =
-            (Dashboard::open("fleet", cluster, ""), Dashboard::open("node", cluster, "infra-1"));
-        fleet.assert_draws_all(prometheus, FLEET).await;
-        node.assert_draws_all(prometheus, INFRA_NODE).await;
-        assert_eq!(fleet.choices(prometheus).await["cluster"], clusters);
-        let choices = node.choices(prometheus).await;
-        assert_eq!(choices["cluster"], clusters);
-        assert_eq!(choices["node"], ["infra-1", "lost-1", "worker-1", "worker-2"]);
+/// What a variable's menu offers.
+async fn choices(
+    prometheus: &Prometheus,
+    view: &str,
+    name: &str,
+    chosen: &Value,
+) -> BTreeSet<String> {
+    let dashboard = grafana::dashboard(view);
+    let mut all = dashboard["templating"]["list"].as_array().unwrap().iter();
+    let mut call =
+        all.find(|one| one["name"] == name).unwrap()["query"].as_str().unwrap().to_owned();
+    for (variable, value) in chosen.as_object().unwrap() {
+        call = call.replace(&format!("\"${variable}\""), &value.to_string());
     }
-
-    let shows = async |prometheus, dashboard: Dashboard, expected: Drawn<'_>| {
-        eventually("the panels", async || dashboard.draws(prometheus, expected).await).await;
+    let (function, arguments) = call.strip_suffix(')').unwrap().split_once('(').unwrap();
+    let (expr, label) = match function {
+        "label_values" => arguments.rsplit_once(',').unwrap(),
+        "query_result" => (arguments, name),
+        _ => panic!("Grafana has no {function}"),
     };
-    let one_healthy_agent_alone: Drawn = &[
-        ("Coverage", &["1"]),
-        ("Open gaps", &["0"]),
-        ("Not reporting", &["0"]),
-        ("Nodes by daemons", &[]),
-        ("Helpers stranded", &[]),
-    ];
-    shows(&labelled, Dashboard::open("fleet", "west", ""), one_healthy_agent_alone).await;
-    let no_agent: Drawn = &[
-        ("Agent", &["worker-2 1"]),
-        ("Daemons", &["kube-system/cni worker-2 3"]),
-        ("Agent memory", &[]),
-    ];
-    shows(&unlabelled, Dashboard::open("node", "", "worker-2"), no_agent).await;
-    let lost: Drawn = &[("Node", &["lost-1 2"]), ("Daemons", &[])];
-    shows(&unlabelled, Dashboard::open("node", "", "lost-1"), lost).await;
+    prometheus.query(expr).await.iter().map(|sample| sample.label(label).to_owned()).collect()
+}
 
-    stage.cluster.kill_api_server();
-    let unknown_not_healthy: Drawn =
-        &[("Coverage", &[]), ("Open gaps", &[]), ("Nodes not reporting", &["worker-1 2"])];
-    shows(&labelled, Dashboard::open("fleet", "west", ""), unknown_not_healthy).await;
-    shows(&unlabelled, Dashboard::open("node", "", "infra-1"), &[("Agent API failures", &["+"])])
-        .await;
+fn panels(view: &str) -> Vec<Value> {
+    serde_json::from_value(grafana::dashboard(view)["panels"].take()).unwrap()
+}
+
+#[test]
+fn every_panel_has_a_description_and_its_rows_are_asserted() {
+    let asserted = expected("broken");
+    for view in VIEWS {
+        for panel in panels(view) {
+            let title = panel["title"].as_str().unwrap();
+            assert!(
+                panel["description"].as_str().is_some_and(|text| text.ends_with('.')),
+                "{title}"
+            );
+            assert!(asserted[view].contains_key(title), "panels/broken.txt lacks {view}: {title}");
+        }
+    }
+}
+
+#[test]
+fn every_reason_has_its_runbook_anchor() {
+    let schema = fs::read(project_root().join("deploy/config.schema.json")).unwrap();
+    let schema: Value = serde_json::from_slice(&schema).unwrap();
+    let reasons =
+        &schema["properties"]["ignore"]["items"]["properties"]["reasons"]["items"]["enum"];
+    let fleet = grafana::dashboard("fleet").to_string();
+    for reason in reasons.as_array().unwrap() {
+        let mapping = format!(r#"{reason}:{{"text":{}}}"#, reason.to_string().to_lowercase());
+        assert!(fleet.contains(&mapping), "columns.ts lacks {reason}");
+    }
 }
 
 #[tokio::test]
-#[ignore = "needs Prometheus; run make test"]
-async fn at_1000_nodes_the_matrix_is_bounded_and_keeps_the_worst_node() {
-    let daemons: Vec<&str> = (0..20).map(|index| &*format!("daemon-{index}").leak()).collect();
-    let mut fleet = Fleet::healthy(1000);
-    for (index, node) in fleet.nodes.iter_mut().enumerate() {
-        let lacking = if index == 777 { 20 } else { 15 };
-        node.gaps = daemons[..lacking].iter().map(|daemon| kept_out(daemon, 0)).collect();
+#[ignore = "needs Prometheus and Node.js; run make test"]
+async fn the_panels_tell_broken_healthy_stale_and_unscraped_apart() {
+    let clusters =
+        [("broken", Health::Broken), ("healthy", Health::Healthy), ("stale", Health::Stale)];
+    let prometheus = showcase::start(8, &clusters).await;
+    let chosen = |cluster| variables(cluster, &node_name(5), "security/falco");
+    for (cluster, _) in clusters {
+        shows(&prometheus, &chosen(cluster), cluster).await.unwrap();
     }
-    let prometheus = Prometheus::start(Targets::Static(vec![fleet.serve().await])).await;
-    let dashboard = Dashboard::open("fleet", "", "");
-    let queries = dashboard.queries();
-    let rows = async |title: &str| {
-        let some = async || {
-            Some(prometheus.query(queries[title][0]).await).filter(|rows| !rows.is_empty())
-        };
-        eventually(title, some).await
-    };
+    shows(&prometheus, &chosen(".*"), "all-clusters").await.unwrap();
 
-    assert_eq!(rows("Open gaps").await[0].value, 15_005.0);
-    assert_eq!(rows("Open gaps by cause and age").await.len(), 20);
-    let cells = rows("Nodes by daemons").await;
-    let distinct = |label| BTreeSet::from_iter(cells.iter().map(|cell| cell.label(label)));
-    assert_eq!((distinct("node").len(), distinct("daemon").len(), cells.len()), (40, 12, 480));
-    assert!(distinct("node").contains("node-777"));
+    for view in VIEWS {
+        for (title, lines) in
+            grafana::rows(&grafana::open(&prometheus, view, &chosen("unscraped"))).await
+        {
+            let admits_it =
+                ["unknown", "not scraped<red>", "No current results"].map(|text| [text]);
+            assert!(admits_it.iter().any(|only| lines == only), "{view}: {title} shows {lines:?}");
+        }
+    }
+
+    for (view, variable, count, one) in [
+        ("fleet", "cluster", 3, "stale"),
+        ("node", "node", 8, &node_name(2)),
+        ("daemon", "daemon", 8, "security/falco"),
+        ("coverage", "clusters", 3, "stale"),
+        ("coverage", "namespace", 5, "security"),
+        ("coverage", "daemonset", 1, "falco"),
+    ] {
+        let found = choices(&prometheus, view, variable, &chosen("broken")).await;
+        assert!(found.len() == count && found.contains(one), "{variable}: {found:?}");
+    }
 }

@@ -2,17 +2,22 @@
 
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { coverage } from "./coverage";
+import { daemon } from "./daemon";
 import { fleet } from "./fleet";
+import { health } from "./health";
 import { node } from "./node";
 import { schemaFaults } from "./schema";
 
 const checkOnly = process.argv.includes("--check");
 
-// Defaults that the SDK fills in and Grafana's schema does not have.
-const strays = new Set(["auto", "auto_count", "auto_min", "footer"]);
-const withoutStrays = (key: string, value: unknown) => (strays.has(key) ? undefined : value);
+// Defaults that the SDK fills in and Grafana's schema does not have, or that spoil the layout: a page
+// bar takes most of a timeline's height, and `placement` hides a dashboard's links in a menu.
+const strays = new Set(["auto", "auto_count", "auto_min", "footer", "perPage"]);
+const withoutStrays = (key: string, value: unknown) =>
+  strays.has(key) || value === "inControlsMenu" ? undefined : value;
 
-for (const dashboard of [fleet, node]) {
+for (const dashboard of [fleet, daemon, node, coverage, health]) {
   // Grafana's links to a panel go by its id.
   const panels = dashboard.panels?.map((panel, index) => ({ ...panel, id: index + 1 }));
   const json = `${JSON.stringify({ ...dashboard, panels }, withoutStrays, 2)}\n`;

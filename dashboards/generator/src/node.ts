@@ -1,10 +1,8 @@
-import {
-  type Dashboard,
-  DashboardLinkBuilder,
-  DashboardLinkType,
-} from "@grafana/grafana-foundation-sdk/dashboard";
+import type { Dashboard } from "@grafana/grafana-foundation-sdk/dashboard";
+import { board, queryVariable } from "./board";
 import * as panels from "./panels";
 import * as q from "./promql";
+import { age, list } from "./tables";
 
 const here = 'node="$node"';
 
@@ -29,50 +27,64 @@ function rate(counter: string): string {
   return `rate(${q.metric(counter)}[$__rate_interval])`;
 }
 
-const gapColumns = ["daemon", "state", "reason", "taints"];
-const openGaps = panels
-  .list("Open gaps", gapColumns, {
-    age: `time() - min by (${gapColumns.join(", ")}) (${q.named(q.gaps(here))})`,
-  })
-  .description("`nodemuster explain DAEMON --node NODE` shows every step of a verdict, and the fix.")
-  .overrideByName("age", panels.seconds)
-  .sortBy(panels.sortedBy("age", "descending"));
+// `cluster` speaks for a node with no agent, and nothing is judged on a lost one.
+const withoutAgent = `${q.metric("nodemuster_node_agent_ready", here)} == 0`;
+const reporter = q.current(`(${q.from("agent", q.condition(here))} or ${withoutAgent})`);
+const judged = `${reporter} unless on (node) ${q.condition(here, 'ready="unknown"')}`;
 
-const daemons = panels
-  .timeline("Daemons", q.daemonStatuses(here), "{{daemon}}", q.daemonStatus)
-  .description("While the agent does not report, only gaps are drawn.");
+const openGaps = list({
+  title: "Open gaps",
+  description:
+    "`nodemuster explain --node NODE --installed-config` shows every step of each verdict, and the fix.",
+  labels: ["daemon", "state", "reason", "taints", "results"],
+  values: [age("age", q.named(q.gaps(here)))],
+  none: ["No gaps", judged],
+});
 
-const backToFleet = new DashboardLinkBuilder("Fleet")
-  .type(DashboardLinkType.Link)
-  .url(`/d/${panels.fleetUid}`)
-  .includeVars(true)
-  .keepTime(true);
-
-export const node: Dashboard = panels
-  .board(panels.nodeUid, "nodemuster / Node")
+export const node: Dashboard = board("Node")
   .description("One node's platform daemons over time.")
-  .withVariable(panels.labelVariable("node", q.condition()))
-  .link(backToFleet)
-  .withPanel(openGaps.height(6).span(24))
-  .withPanel(panels.timeline("Node", nodeStatuses, "node", nodeStatus).height(3).span(24))
-  .withPanel(panels.timeline("Agent", q.agentStatuses(here), "agent", q.agentStatus).height(3).span(24))
-  .withPanel(daemons.height(14).span(24))
+  .withVariable(queryVariable("node", `label_values(${q.metric("nodemuster_node_info")},node)`))
+  .withPanel(openGaps)
+  .withPanel(panels.timeline("Node", "Its Ready condition.", nodeStatuses, "node", nodeStatus).height(4))
   .withPanel(
     panels
-      .graph("Agent memory", ofAgent(q.metric("process_resident_memory_bytes")), "resident")
+      .timeline("Agent", "Whether its agent reports.", q.agentStatuses(here), "agent", q.agentStatus)
+      .height(4),
+  )
+  .withPanel(
+    panels
+      .timeline(
+        "Daemons",
+        "Each daemon that it should run, accepted gaps included. While it has no agent, only gaps are drawn.",
+        q.daemonStatuses(here),
+        "{{daemon}}",
+        q.daemonStatus,
+      )
+      .height(14)
+      .span(24),
+  )
+  .withPanel(
+    panels
+      .graph("Agent memory", "Resident memory.", {
+        resident: ofAgent(q.metric("process_resident_memory_bytes")),
+      })
       .unit("bytes")
       .span(8),
   )
   .withPanel(
     panels
-      .graph("Agent CPU", ofAgent(rate("process_cpu_seconds_total")), "of one core")
+      .graph("Agent CPU", "Its share of one core.", { CPU: ofAgent(rate("process_cpu_seconds_total")) })
       .unit("percentunit")
+      .axisSoftMax(0.01)
       .span(8),
   )
   .withPanel(
     panels
-      .graph("Agent API failures", ofAgent(rate("nodemuster_api_failures_total")), "failures")
+      .graph("Agent API failures", "Requests that were refused or not answered.", {
+        failures: ofAgent(rate("nodemuster_api_failures_total")),
+      })
       .unit("reqps")
+      .axisSoftMax(1)
       .span(8),
   )
   .build();

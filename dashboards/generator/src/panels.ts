@@ -1,51 +1,19 @@
-// The few kinds of panel that the dashboards are made of.
+// Figures, graphs and timelines. Tables are in tables.ts.
 
 import * as common from "@grafana/grafana-foundation-sdk/common";
 import * as dashboard from "@grafana/grafana-foundation-sdk/dashboard";
 import * as prometheus from "@grafana/grafana-foundation-sdk/prometheus";
 import * as stat from "@grafana/grafana-foundation-sdk/stat";
 import * as statetimeline from "@grafana/grafana-foundation-sdk/statetimeline";
-import * as table from "@grafana/grafana-foundation-sdk/table";
 import * as timeseries from "@grafana/grafana-foundation-sdk/timeseries";
+import { datasource } from "./board";
 import type { Status } from "./promql";
 
-export const nodeUid = "nodemuster-node";
-export const fleetUid = "nodemuster-fleet";
+/** What a panel says when no query has an answer. It must never read as health. */
+export const unknown = "No current results";
 
-/** Grafana's syntax for a variable, which a JavaScript string would take for its own. */
-function variable(name: string): string {
-  return `\${${name}}`;
-}
-
-const datasource: common.DataSourceRef = { type: "prometheus", uid: variable("datasource") };
-
-export function labelVariable(name: string, series: string): dashboard.QueryVariableBuilder {
-  return new dashboard.QueryVariableBuilder(name)
-    .datasource(datasource)
-    .query(`label_values(${series},${name})`)
-    .refresh(dashboard.VariableRefresh.OnTimeRangeChanged)
-    .sort(dashboard.VariableSort.AlphabeticalAsc);
-}
-
-export function board(uid: string, title: string): dashboard.DashboardBuilder {
-  return new dashboard.DashboardBuilder(title)
-    .uid(uid)
-    .tags(["nodemuster"])
-    .time({ from: "now-6h", to: "now" })
-    .refresh("1m")
-    .tooltip(dashboard.DashboardCursorSync.Crosshair)
-    .withVariable(
-      new dashboard.DatasourceVariableBuilder("datasource").label("data source").type("prometheus"),
-    )
-    .withVariable(labelVariable("cluster", "nodemuster_build_info"));
-}
-
-function refId(index: number): string {
-  return String.fromCharCode("A".charCodeAt(0) + index);
-}
-
-function query(expr: string, index = 0): prometheus.DataqueryBuilder {
-  return new prometheus.DataqueryBuilder().datasource(datasource).refId(refId(index)).expr(expr);
+export function query(expr: string, refId = "A"): prometheus.DataqueryBuilder {
+  return new prometheus.DataqueryBuilder().datasource(datasource).refId(refId).expr(expr);
 }
 
 export function mappings(statuses: Record<string, Status>): dashboard.ValueMapping[] {
@@ -63,32 +31,71 @@ export function thresholds(base: string, ...steps: [number, string][]): dashboar
 }
 
 /** A figure that should be 0. No data takes the base colour, so that it never looks healthy. */
-export function figure(title: string, expr: string): stat.PanelBuilder {
+export function figure(title: string, description: string, expr: string): stat.PanelBuilder {
   return new stat.PanelBuilder()
     .title(title)
+    .description(description)
     .datasource(datasource)
     .withTarget(query(expr).instant())
     .reduceOptions(new common.ReduceDataOptionsBuilder().calcs(["lastNotNull"]))
     .graphMode(common.BigValueGraphMode.None)
     .thresholds(thresholds("text", [0, "green"], [1, "red"]))
     .noValue("unknown")
-    .height(4);
+    .height(3)
+    .span(4);
+}
+
+/** A figure that is neither good nor bad. */
+export function count(title: string, description: string, expr: string): stat.PanelBuilder {
+  return figure(title, description, expr).thresholds(thresholds("text"));
 }
 
 const legend = () => new common.VizLegendOptionsBuilder().displayMode(common.LegendDisplayMode.List);
 
-export function graph(title: string, expr: string, seriesName: string): timeseries.PanelBuilder {
+/** `series` maps each legend to its query. */
+export function graph(
+  title: string,
+  description: string,
+  series: Record<string, string>,
+): timeseries.PanelBuilder {
+  const targets = Object.entries(series).map(([name, expr], index) =>
+    query(expr, "ABCD"[index]).range().legendFormat(name),
+  );
   return new timeseries.PanelBuilder()
     .title(title)
+    .description(description)
     .datasource(datasource)
-    .withTarget(query(expr).range().legendFormat(seriesName))
+    .targets(targets)
     .legend(legend().showLegend(true))
+    .noValue(unknown)
     .min(0)
     .height(8);
 }
 
+/** A graph of counts, stacked so that equal ones do not hide each other. */
+export function counts(
+  title: string,
+  description: string,
+  series: Record<string, string>,
+  colors: Record<string, string>,
+): timeseries.PanelBuilder {
+  const panel = graph(title, description, series)
+    .stacking(new common.StackingConfigBuilder().mode(common.StackingMode.Normal).group("A"))
+    .lineInterpolation(common.LineInterpolation.StepAfter)
+    .showPoints(common.VisibilityMode.Never)
+    .lineWidth(0)
+    .fillOpacity(70)
+    .axisSoftMax(1)
+    .decimals(0);
+  for (const [name, fixedColor] of Object.entries(colors)) {
+    panel.overrideByName(name, [{ id: "color", value: { mode: "fixed", fixedColor } }]);
+  }
+  return panel;
+}
+
 export function timeline(
   title: string,
+  description: string,
   expr: string,
   rowName: string,
   statuses: Record<string, Status>,
@@ -96,6 +103,8 @@ export function timeline(
   return (
     new statetimeline.PanelBuilder()
       .title(title)
+      .description(description)
+      .noValue(unknown)
       .datasource(datasource)
       .withTarget(query(expr).range().legendFormat(rowName))
       .mappings(mappings(statuses))
@@ -107,55 +116,3 @@ export function timeline(
       .mergeValues(true)
   );
 }
-
-export function rawTable(title: string, ...exprs: string[]): table.PanelBuilder {
-  return new table.PanelBuilder()
-    .title(title)
-    .datasource(datasource)
-    .targets(
-      exprs.map((expr, index) => query(expr, index).instant().format(prometheus.PromQueryFormat.Table)),
-    )
-    .height(8);
-}
-
-/** A table with a column for each of `labels`, then one for each query in `values`. */
-export function list(title: string, labels: string[], values: Record<string, string>): table.PanelBuilder {
-  const names = Object.keys(values);
-  const fields = names.length === 1 ? ["Value"] : names.map((_, index) => `Value #${refId(index)}`);
-  return rawTable(title, ...Object.values(values))
-    .withTransformation({ id: "merge", options: {} })
-    .withTransformation({
-      id: "organize",
-      options: {
-        excludeByName: { Time: true },
-        indexByName: Object.fromEntries([...labels, ...fields].map((field, index) => [field, index])),
-        renameByName: Object.fromEntries(fields.map((field, index) => [field, names[index]])),
-      },
-    })
-    .filterable(true);
-}
-
-export function sortedBy(column: string, order: "ascending" | "descending") {
-  return [new common.TableSortByFieldStateBuilder().displayName(column).desc(order === "descending")];
-}
-
-export const seconds: dashboard.DynamicConfigValue[] = [{ id: "unit", value: "s" }];
-
-export function coloured(statuses: Record<string, Status>): dashboard.DynamicConfigValue[] {
-  return [
-    { id: "mappings", value: mappings(statuses) },
-    { id: "custom.cellOptions", value: { type: common.TableCellDisplayMode.ColorBackground } },
-  ];
-}
-
-const nodeUrl = [
-  `/d/${nodeUid}?var-node=${variable("__value.raw:percentencode")}`,
-  variable("datasource:queryparam"),
-  // Without braces: `{cluster` is how the chart finds the label, which it may rename.
-  "var-cluster=$cluster",
-  variable("__url_time_range"),
-].join("&");
-
-export const linksToNode: dashboard.DynamicConfigValue[] = [
-  { id: "links", value: [{ title: "This node over time", url: nodeUrl }] },
-];

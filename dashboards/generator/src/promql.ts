@@ -1,4 +1,4 @@
-// Queries that both dashboards build on. They read the raw series, so they need no recording rule.
+// Queries that the dashboards build on. They read the raw series, so they need no recording rule.
 
 /** One metric in the chosen cluster. Where no such label exists `$cluster` is empty, and still matches. */
 export function metric(name: string, ...matchers: string[]): string {
@@ -25,22 +25,69 @@ export function condition(...matchers: string[]): string {
   return metric("nodemuster_node_condition", ...matchers);
 }
 
+export const anyCurrent = `${synced} == 1`;
+export const currentCluster = from("cluster", anyCurrent);
+
+export const pair = "node, ds_namespace, daemonset";
+
+export function gapSeries(...matchers: string[]): string {
+  return metric("nodemuster_daemon_gap_start_time_seconds", ...matchers);
+}
+
+/** Sets a label to a fixed text. */
+export function labelled(expr: string, label: string, text: string): string {
+  return `label_replace(${expr}, "${label}", "${text}", "", "")`;
+}
+
+/** The series of a metric, one for each value of `key`, with the label `results`: current or stale. */
+export function marked(series: string, key: string): string {
+  const one = (expr: string, results: string) =>
+    labelled(`bottomk by (${key}) (1, ${expr})`, "results", results);
+  return `(${one(current(series), "current")} or on (${key}) ${one(series, "stale")})`;
+}
+
 /** Start times, with what two sources both export counted once. */
 export function gaps(...matchers: string[]): string {
-  const series = metric("nodemuster_daemon_gap_start_time_seconds", ...matchers);
-  const distinct = `min by (node, ds_namespace, daemonset, state, reason, taints) (${series})`;
-  return `bottomk by (node, ds_namespace, daemonset) (1, ${distinct})`;
+  return marked(gapSeries(...matchers), pair);
 }
 
 /** 1 or 0 for each daemon that a current agent wants on its node. */
 export function readiness(...matchers: string[]): string {
-  return `max by (node, ds_namespace, daemonset) ${current(metric("nodemuster_daemon_ready", ...matchers))}`;
+  return `max by (${pair}) ${current(metric("nodemuster_daemon_ready", ...matchers))}`;
+}
+
+export function accepted(...matchers: string[]): string {
+  return marked(metric("nodemuster_daemon_ignored", ...matchers), pair);
+}
+
+export const pools = `topk by (node) (1, max by (node, pool) (${metric("nodemuster_node_info")}))`;
+
+/** Adds the label `pool`, which is empty for a node of which an older nodemuster reports. */
+export function pooled(expr: string): string {
+  return `(${expr} * on (node) group_left (pool) (${pools} or on (node) group by (node) (${condition()} or ${gapSeries()})))`;
 }
 
 /** Adds the label `daemon`, as NAMESPACE/NAME. */
 export function named(expr: string): string {
   return `label_join(${expr}, "daemon", "/", "ds_namespace", "daemonset")`;
 }
+
+/** Nodes for each `daemon`. `nodemuster cluster` also counts nodes with no agent, so its figure comes first. */
+export function nodes(which: "wanted" | "ready" | "ignored"): string {
+  const daemon = "by (ds_namespace, daemonset)";
+  const fromAgents = {
+    wanted: `count ${daemon} (${readiness()})`,
+    ready: `sum ${daemon} (${readiness()})`,
+    ignored: `count ${daemon} (group by (${pair}) ${current(metric("nodemuster_daemon_ignored"))})`,
+  };
+  const summary = `max ${daemon} ${current(metric(`nodemuster_daemonset_nodes_${which}`))}`;
+  return `max by (daemon) (${named(`${summary} or ${fromAgents[which]}`)})`;
+}
+
+/** Nodes for each `daemon` and excuse. */
+export const excuses = named(
+  marked(metric("nodemuster_daemonset_ignored_info"), "ds_namespace, daemonset, reason, because, until"),
+);
 
 /** A count that is 0 only while `witness` exists. Without it, finding nothing proves nothing. */
 export function countOrZero(expr: string, witness: string): string {
@@ -65,19 +112,26 @@ export const daemonStatus = {
   atRisk: { code: 2, text: "at-risk", color: "yellow" },
   unready: { code: 3, text: "unready", color: "orange" },
   missing: { code: 4, text: "missing", color: "red" },
+  accepted: { code: 5, text: "accepted", color: "#6e7b8b" },
+  stale: { code: 6, text: "stale", color: "purple" },
 } satisfies Record<string, Status>;
 
 /** The status of each wanted daemon, by `node` and `daemon`. */
 export function daemonStatuses(...matchers: string[]): string {
-  const inState = (state: string) =>
-    metric("nodemuster_daemon_gap_start_time_seconds", `state="${state}"`, ...matchers);
-  const statuses = coded("node, ds_namespace, daemonset", [
+  const inState = (state: string) => current(gapSeries(`state="${state}"`, ...matchers));
+  const ready = metric("nodemuster_daemon_ready", ...matchers);
+  const ignored = metric("nodemuster_daemon_ignored", ...matchers);
+  const statuses = coded(pair, [
     [daemonStatus.missing, inState("missing")],
     [daemonStatus.unready, inState("unready")],
     [daemonStatus.atRisk, inState("at-risk")],
+    [daemonStatus.accepted, current(ignored)],
+    [daemonStatus.stale, `${gapSeries(...matchers)} or ${ignored}`],
+    [daemonStatus.ready, `${current(ready)} == 1`],
+    [daemonStatus.settling, current(ready)],
+    [daemonStatus.stale, ready],
   ]);
-  // Ready is 1 and has the code 0; not ready, and no gap, is settling.
-  return `max by (node, daemon) (${named(`${statuses} or 1 - ${readiness(...matchers)}`)})`;
+  return `max by (node, daemon) (${named(statuses)})`;
 }
 
 export const agentStatus = {
@@ -94,5 +148,23 @@ export function agentStatuses(...matchers: string[]): string {
     [agentStatus.reporting, current(from("agent", condition(...matchers)))],
     [agentStatus.stale, from("agent", condition(...matchers))],
     [agentStatus.absent, condition(...matchers)],
+  ]);
+}
+
+export const silentNodes = `(${agentStatuses()}) > ${agentStatus.reporting.code}`;
+
+export const viewStatus = {
+  current: { code: 0, text: "current", color: "green" },
+  partly: { code: 1, text: "partly stale", color: "orange" },
+  stale: { code: 2, text: "stale", color: "red" },
+} satisfies Record<string, Status>;
+
+/** Whether the sources that export `witness` are current. */
+export function viewStatusOf(witness: string): string {
+  const sources = fromTargetsWith(synced, witness);
+  return coded("", [
+    [viewStatus.current, `min${sources} == 1`],
+    [viewStatus.partly, `max${sources} == 1`],
+    [viewStatus.stale, sources],
   ]);
 }

@@ -77,7 +77,7 @@ impl Alertmanager {
         }
         let (scratch, port) = (Scratch::default(), Port::reserve());
         let mut process = Process::spawn(
-            command()
+            Command::new(tool("alertmanager"))
                 .arg("--config.file")
                 .arg(scratch.write("config.json", config.to_string()))
                 .arg("--storage.path")
@@ -126,22 +126,6 @@ impl Alertmanager {
         all.retain(|notification| notification.receiver == receiver);
         all
     }
-}
-
-/// Debian's build reads its templates from `/usr/share` and nowhere else, so a copy that was only
-/// unpacked runs in a mount namespace where its own `share` stands there.
-fn command() -> Command {
-    let program = tool("alertmanager").canonicalize().expect("it exists");
-    let share = program.with_file_name("../share");
-    if program.starts_with("/usr/bin") || !share.join("prometheus/alertmanager").exists() {
-        return Command::new(program);
-    }
-    let mut command = Command::new("unshare");
-    command
-        .args(["--map-root-user", "--mount", "sh", "-c"])
-        .arg(r#"mount --bind "$0" /usr/share && exec "$@""#)
-        .args([share, program]);
-    command
 }
 
 async fn receive(listener: TcpListener, inbox: Inbox) {

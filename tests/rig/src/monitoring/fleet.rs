@@ -92,6 +92,8 @@ pub struct Fleet {
     pub pool_gaps: Vec<(&'static str, Gap)>,
     /// Withdrawn daemons whose DaemonSet no longer exists.
     pub deleted: Vec<&'static str>,
+    /// Whether the series about each process are exported too.
+    pub vitals: bool,
 }
 
 impl Fleet {
@@ -116,6 +118,7 @@ impl Fleet {
             deployments: Vec::new(),
             pool_gaps: Vec::new(),
             deleted: Vec::new(),
+            vitals: false,
         }
     }
 

@@ -11,8 +11,10 @@
 
 mod alertmanager;
 pub mod fleet;
+pub mod grafana;
 mod prometheus;
 mod series;
+pub mod showcase;
 mod waits;
 
 use std::fs;
@@ -43,7 +45,7 @@ impl Monitoring {
     pub async fn start_with(targets: Targets, rules: &str, route: &str) -> Self {
         let alertmanager = Alertmanager::start_with(route).await;
         let mut prometheus = Prometheus::start(targets).await;
-        prometheus.load(rules, Some(alertmanager.address())).await;
+        prometheus.load(&shorten(rules), Some(alertmanager.address())).await;
         Self { prometheus, alertmanager }
     }
 }

@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use hyper::Request;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Alert, MINUTE, shipped, shorten, shortened_config};
+use super::{Alert, MINUTE, shipped, shortened_config};
 use crate::http;
 use crate::metrics::Sample;
-use crate::process::{Port, Process, Scratch, tool};
+use crate::process::{Port, Process, Scratch, run, tool};
 use crate::wait::{OrPanic, eventually};
 
 pub enum Targets {
@@ -34,15 +35,22 @@ pub struct Prometheus {
 impl Prometheus {
     /// Without rules, once it has tried every target and a nodemuster has answered.
     pub async fn start(targets: Targets) -> Self {
+        Self::start_with(targets, MINUTE, None).await
+    }
+
+    /// With another scrape interval, and with past samples in the OpenMetrics format.
+    pub async fn start_with(targets: Targets, interval: Duration, history: Option<&str>) -> Self {
         let mut config = shortened_config(&shipped("scrape.yaml"));
         let job = &mut config["scrape_configs"][0];
         // A scrape may last no longer than the interval, and the machine may be busy.
-        job["scrape_interval"] = format!("{}s", MINUTE.as_secs()).into();
+        job["scrape_interval"] = format!("{}s", interval.as_secs()).into();
+        job["scrape_timeout"] = job["scrape_interval"].clone();
         let interval = job["scrape_interval"].clone();
         let listing = |groups: Value| {
             json!({
                 "job_name": "any-name",
                 "scrape_interval": interval,
+                "scrape_timeout": interval,
                 // So that one port can stand in for many targets.
                 "honor_labels": true,
                 "static_configs": groups,
@@ -61,6 +69,12 @@ impl Prometheus {
         }
 
         let (scratch, port) = (Scratch::default(), Port::reserve());
+        if let Some(history) = history {
+            let mut promtool = Command::new(tool("promtool"));
+            promtool.args(["tsdb", "create-blocks-from", "openmetrics"]);
+            promtool.arg(scratch.write("history", history)).arg(scratch.path().join("data"));
+            run(promtool, "").await.exits(0);
+        }
         let mut process = Process::spawn(
             Command::new(tool("prometheus"))
                 .arg("--config.file")
@@ -83,10 +97,10 @@ impl Prometheus {
         prometheus
     }
 
-    /// Loads rules, shortened. They come after the first scrapes because discovery takes real seconds,
+    /// Loads rules. They come after the first scrapes because discovery takes real seconds,
     /// which shortened rules would take for many minutes without a target.
     pub async fn load(&mut self, rules: &str, alertmanager: Option<SocketAddr>) {
-        self.config["rule_files"] = json!([self.scratch.write("rules.yaml", shorten(rules))]);
+        self.config["rule_files"] = json!([self.scratch.write("rules.yaml", rules)]);
         self.config["alerting"] =
             json!({"alertmanagers": [{"static_configs": [{"targets": alertmanager.as_slice()}]}]});
         self.scratch.write("config.json", self.config.to_string());

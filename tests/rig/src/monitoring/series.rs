@@ -60,9 +60,9 @@ impl Fleet {
         match node.agent {
             Agent::Gone => Vec::new(),
             Agent::Down => vec![("up", String::new(), 0)],
-            Agent::NeverSynced => process("agent", false),
+            Agent::NeverSynced => self.process("agent", false),
             Agent::Synced | Agent::Stale => {
-                let mut series = process("agent", node.agent == Agent::Synced);
+                let mut series = self.process("agent", node.agent == Agent::Synced);
                 // An agent that is cut off never learns that its node counts as lost.
                 series.extend(node.identity(if node.ready == "unknown" {
                     "true"
@@ -84,7 +84,7 @@ impl Fleet {
     }
 
     fn cluster_series(&self, synced: bool) -> Vec<Series> {
-        let mut series = process("cluster", synced);
+        let mut series = self.process("cluster", synced);
         for node in &self.nodes {
             let runs =
                 matches!(node.agent, Agent::Synced | Agent::Stale) && node.ready != "unknown";
@@ -102,7 +102,7 @@ impl Fleet {
         series
     }
 
-    fn daemon_series(&self, daemon: &'static str) -> Vec<Series> {
+    pub(super) fn daemon_series(&self, daemon: &'static str) -> Vec<Series> {
         let count = |has: &dyn Fn(&Node) -> bool| {
             self.nodes.iter().filter(|node| node.ready != "unknown" && has(node)).count() as i64
         };
@@ -175,6 +175,29 @@ impl Fleet {
         (GAP, labels, self.time(gap.since_minute))
     }
 
+    fn process(&self, component: &str, synced: bool) -> Vec<Series> {
+        let mut series = vec![
+            ("up", String::new(), 1),
+            ("nodemuster_build_info", format!(r#"component={component:?},version="0.1.0""#), 1),
+            ("nodemuster_synced", String::new(), synced.into()),
+        ];
+        if self.vitals {
+            let mebibytes = if component == "agent" { 6 } else { 40 };
+            let vitals = [
+                ("process_resident_memory_bytes", mebibytes << 20),
+                ("process_cpu_seconds_total", 1),
+                ("nodemuster_api_requests_total", 1),
+                ("nodemuster_api_failures_total", 0),
+                ("nodemuster_event_failures_total", 0),
+                ("nodemuster_unreadable_objects", 0),
+                ("nodemuster_config_last_reload_successful", 1),
+            ];
+            series.extend(vitals.map(|(name, value)| (name, String::new(), value)));
+            series.push(("nodemuster_config_rules", r#"status="expired""#.to_owned(), 0));
+        }
+        series
+    }
+
     pub(super) fn time(&self, minute: i32) -> i64 {
         self.epoch + i64::from(minute) * 60
     }
@@ -204,15 +227,7 @@ impl Node {
     }
 }
 
-pub(super) fn daemon_labels(daemon: &str) -> String {
+fn daemon_labels(daemon: &str) -> String {
     let (namespace, name) = daemon.split_once('/').unwrap_or(("kube-system", daemon));
     format!("ds_namespace={namespace:?},daemonset={name:?}")
-}
-
-fn process(component: &str, synced: bool) -> Vec<Series> {
-    vec![
-        ("up", String::new(), 1),
-        ("nodemuster_build_info", format!(r#"component={component:?},version="0.1.0""#), 1),
-        ("nodemuster_synced", String::new(), synced.into()),
-    ]
 }
