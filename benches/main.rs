@@ -53,6 +53,8 @@ enum Row {
     Restart,
     /// Ten minutes of pod churn
     Churn,
+    /// What the alert rules cost Prometheus at 1,000 nodes with 1,000 gaps
+    Rules,
 }
 
 impl Bench {
@@ -72,6 +74,7 @@ impl Bench {
             Row::Yaml => rows::check::at_scale(self, Format::Yaml).await,
             Row::Cluster => rows::cluster::measure(self).await,
             Row::Restart => rows::restart::measure(self).await,
+            Row::Rules => rows::rules::measure(self).await,
             Row::Churn => rows::churn::measure(self).await,
         }
     }

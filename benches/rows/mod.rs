@@ -6,6 +6,7 @@ pub mod churn;
 pub mod cluster;
 pub mod latency;
 pub mod restart;
+pub mod rules;
 pub mod traffic;
 
 /// "Flat" and "no more than", with room for what differs between two runs of the same thing.
