@@ -44,10 +44,23 @@ fn a_flawed_dump_is_refused_with_its_line_and_cause() {
                 .to_string(),
             &["more pages"],
         ),
-        ("Error from server (Forbidden)\n".to_owned(), &["line 1", "plain text"]),
+        ("No resources found\n".to_owned(), &["line 1", "plain text"]),
+        ("Error from server (Forbidden)\n".to_owned(), &["line 1", "an error from kubectl"]),
+        (
+            format!("{node}Error from server (Forbidden): no\n"),
+            &["line 4", "an error from kubectl"],
+        ),
+        (format!("{node}spec:\n  {{{{- toYaml .Values.spec }}}}\n"), &["line 5", "unrendered"]),
+        (
+            format!("{node}a: &a {}\nb: [{}]\n", "x".repeat(1 << 20), "*a,".repeat(5000)),
+            &["line 5", "limit of 16 MiB"],
+        ),
+        (format!("{node}spec: hunter2\n"), &["line 4", "found a single value"]),
         (String::new(), &["holds no Kubernetes object"]),
     ] {
-        Folder::with_dump(text).check("").refuses(&[&["error: dump"], expected].concat());
+        let run = Folder::with_dump(text).check("");
+        run.refuses(&[&["error: dump"], expected].concat());
+        assert!(!run.err.contains("hunter2"));
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod advice;
 mod bad_input;
+mod bundles;
 mod cases;
 mod config;
 mod habits;

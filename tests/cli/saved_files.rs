@@ -59,6 +59,11 @@ fn every_form_and_encoding_gives_the_same_report() {
         {apiVersion: apps.kruise.io/v1, kind: DaemonSet, metadata: {name: x, namespace: kube-system}, spec: 1}\n---\n\
         {spec: [1], status: fine, items: [{a: 1}], kind: WidgetList, apiVersion: example.com/v1}\n---\n\
         {apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {a: b, a: c}}, data: {n: .inf}}\n---\n";
+    let log = "==== START logs for container c of pod a/b ====\n{\"kind\": [\n---\nlast==== END logs for container c of pod a/b ====\n";
+    let with_log = |(kind, items): &(&str, Vec<Value>)| {
+        raw_json(kind, items).replacen(':', ": ", 1) + "\n" + log
+    };
+    let cluster_info: String = raw_lists().iter().rev().map(with_log).collect();
     let forms: Vec<(&str, Vec<u8>)> = vec![
         ("JSON", json.clone().into()),
         ("a JSON array", json!(items()).to_string().into()),
@@ -78,6 +83,11 @@ fn every_form_and_encoding_gives_the_same_report() {
         ),
         ("other kinds", format!("{strangers}{text}").into()),
         ("everything twice", format!("{text}---\n{text}").into()),
+        (
+            "a warning above JSON",
+            format!("Warning: v1 Endpoints is deprecated: see\n{json}").into(),
+        ),
+        ("cluster-info dump on standard output", cluster_info.into()),
         ("CRLF", crlf(&text).into()),
         ("a byte-order mark", format!("\u{feff}{text}").into()),
         ("a byte-order mark on JSON", format!("\u{feff}{json}").into()),
@@ -92,12 +102,10 @@ fn every_form_and_encoding_gives_the_same_report() {
 }
 
 #[test]
-fn a_folder_is_read_to_any_depth_and_other_tools_files_are_passed_over() {
+fn a_folder_is_read_to_any_depth_without_its_logs_and_hidden_files() {
     let mut folder = Folder::new()
         .with("dump/kube-system/pod/logs.txt", "kind: {{{")
-        .with("dump/etcd_info/health.json", "healthy: took 3ms: ok")
-        .with("dump/.git/config.yaml", "kind: {{{")
-        .with("dump/empty.yaml", "");
+        .with("dump/.git/config.yaml", "kind: {{{");
     for (kind, items) in raw_lists() {
         folder = folder.with(&format!("dump/namespaces/{kind}/all.JSON"), raw_json(kind, &items));
     }
@@ -143,4 +151,21 @@ spec:
         (&run.json()["placementOnly"], &run.json()["findings"][0]["namespace"]),
         (&json!(true), &json!("default"))
     );
+}
+
+#[test]
+fn of_a_key_that_a_chart_writes_twice_the_last_counts() {
+    let manifest = "\
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: logs, namespace: kube-system}
+spec:
+  template:
+    spec:
+      tolerations: []
+      tolerations: [{operator: Exists}]
+---
+";
+    let run = Folder::with_dump(format!("{manifest}{}", gpu_node("a"))).check("--all -o json");
+    assert_eq!(run.listed("findings"), ["a logs placeable"]);
 }

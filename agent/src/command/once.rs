@@ -53,7 +53,7 @@ impl Assessment {
             true => list(input, &policy).await.map(|(all, notes)| (all, notes, input.at, None))?,
             false => {
                 let dump = files::dump(&input.files, input.at, Default::default())?;
-                (dump.inventory, dump.notes, dump.at, None)
+                (dump.inventory, dump.notes, dump.at, dump.cluster)
             }
         };
         let now = at.unwrap_or_else(Timestamp::now);

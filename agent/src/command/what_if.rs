@@ -13,7 +13,6 @@ use crate::{
     cli::{Input, WhatIf},
     failure::failure,
     source::files::{self, STDIN},
-    wire::descriptor::Options,
 };
 
 pub async fn run(input: &Input, args: WhatIf) -> Result<Outcome> {
@@ -21,9 +20,16 @@ pub async fn run(input: &Input, args: WhatIf) -> Result<Outcome> {
     if input.files.iter().chain(&apply).filter(|path| *path == Path::new(STDIN)).count() > 1 {
         bail!("standard input can be read only once; put the dump or the change in a file");
     }
-    let mut objects = files::objects(&apply, Options { namespace: "", ..Options::default() })?;
+    let files::Manifests { mut objects, not_understood, notes: on_files } =
+        files::manifests(&apply)?;
     let assessment = Assessment::take(input).await?;
     let mut notes = assign_namespaces(&mut objects, namespace.as_deref(), &assessment.inventory)?;
+    notes.extend(on_files);
+    if !not_understood.is_empty() {
+        let message =
+            format!("not judged: {}", nodemuster_core::words::some_of(not_understood.iter(), 10));
+        notes.push(Note { kind: NoteKind::Change, message });
+    }
     if !apply.is_empty()
         && !objects
             .iter()

@@ -1,6 +1,6 @@
 //! CSIDrivers, which confirm that a name is a driver's.
 
-use nodemuster_core::{Name, Object};
+use nodemuster_core::model::{name::Name, object::Object};
 use serde::{Deserialize, Serialize};
 
 use super::{

@@ -1,6 +1,6 @@
 //! CSINodes: the storage drivers that each kubelet has registered.
 
-use nodemuster_core::{Name, Object, model::csi};
+use nodemuster_core::model::{csi, name::Name, object::Object};
 use serde::{Deserialize, Serialize};
 
 use super::{

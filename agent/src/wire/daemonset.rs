@@ -2,17 +2,24 @@
 
 use std::sync::Arc;
 
-use nodemuster_core::{self as model, Kind, Name, Object};
+use nodemuster_core::{
+    inventory::Kind,
+    model::{
+        daemonset::{self as model},
+        name::Name,
+        object::Object,
+    },
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
     container::DaemonContainer,
-    descriptor::{Descriptor, Need, Options, Scope, Source, Wire, parse},
+    descriptor::{Descriptor, Need, Options, Provenance, Scope, Source, Wire, parse},
     manager::manager,
     meta::{Metadata, or_default},
     pod_spec::Template,
-    scalar::is_set,
+    scalar::{Integer, is_set, or_zero},
     scheduling::{self, LabelSelector},
 };
 use crate::config::annotation_rules;
@@ -35,6 +42,14 @@ struct DaemonSet {
     metadata: Metadata,
     #[serde(default, deserialize_with = "or_default")]
     spec: Spec,
+    #[serde(skip_serializing)]
+    status: Option<Status>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    current_number_scheduled: Option<Integer>,
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -81,6 +96,11 @@ impl Wire for DaemonSet {
         &self.metadata
     }
 
+    fn provenance(&self) -> Provenance {
+        let pods = self.status.as_ref().map(|status| or_zero(status.current_number_scheduled));
+        Provenance { pods, ..Provenance::of(&self.metadata) }
+    }
+
     fn trim(&mut self) {
         self.metadata.trim_workload();
         if let Some(pod) = self.spec.template.as_mut().and_then(|template| template.spec.as_mut()) {
@@ -90,7 +110,7 @@ impl Wire for DaemonSet {
     }
 
     fn convert(self, name: Name, _: Options) -> Result<Option<Object>, String> {
-        let Self { metadata, spec: Spec { selector, template, update_strategy } } = self;
+        let Self { metadata, spec: Spec { selector, template, update_strategy }, .. } = self;
         if metadata.deletion_timestamp.is_some() {
             return Ok(None);
         }

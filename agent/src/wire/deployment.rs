@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use nodemuster_core::{Name, Object, model::deployment as model};
+use nodemuster_core::model::{deployment as model, name::Name, object::Object};
 use serde::{Deserialize, Serialize};
 
 use super::{

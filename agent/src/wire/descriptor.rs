@@ -3,12 +3,19 @@
 
 use std::{cmp::Ordering, fmt};
 
+use jiff::Timestamp;
 use kube::core::{ApiResource, GroupVersionKind};
-use nodemuster_core::{Kind, Name, Object};
+use nodemuster_core::{
+    inventory::Kind,
+    model::{name::Name, object::Object},
+};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::meta::{Metadata, group_of};
+use super::{
+    draft::Part,
+    meta::{Metadata, group_of},
+};
 
 pub struct Descriptor {
     pub kind: &'static str,
@@ -21,7 +28,7 @@ pub struct Descriptor {
     pub scope: Scope,
     pub need: Need,
     pub source: Source,
-    /// [`parse`], for the kind's [`Wire`] type.
+    /// [`parse`] for the kind's [`Wire`] type, or [`parse_pools`].
     pub parse: fn(&str, Options) -> serde_json::Result<Parsed>,
 }
 
@@ -48,13 +55,17 @@ pub enum Source {
     ListedMetadata(Kind),
     /// Fetched a few at a time, to explain a gap.
     LookedUp,
+    /// Never: it is no object of the cluster that it describes.
+    Files,
 }
 
 impl Descriptor {
-    /// Other API groups have kinds of the same names. Hand-written files may name no version.
+    /// Other API groups have kinds of the same names. A hand-written file may name no version
+    /// for a kind of Kubernetes' own.
     pub fn is(&self, kind: &str, api_version: Option<&str>) -> bool {
         let is_own = |group| group == self.group || Some(group) == self.other_group;
-        kind == self.kind && api_version.map(group_of).is_none_or(is_own)
+        let is_built_in = !self.group.contains('.') || self.group == "storage.k8s.io";
+        kind == self.kind && api_version.map(group_of).map_or(is_built_in, is_own)
     }
 
     pub fn api_resource(&self) -> ApiResource {
@@ -139,11 +150,37 @@ impl Default for Options {
 pub trait Wire: DeserializeOwned + Serialize {
     fn metadata(&self) -> &Metadata;
 
+    fn provenance(&self) -> Provenance {
+        Provenance::of(self.metadata())
+    }
+
     /// Drops, ahead of being written out, what is secret and what `convert` would not use.
     fn trim(&mut self) {}
 
     /// `None` for an object that says nothing about any verdict, or that is as good as gone.
     fn convert(self, name: Name, options: Options) -> Result<Option<Object>, String>;
+}
+
+/// The fields of a kind that is only read from files, and defines pools or part of one.
+pub trait Pools: DeserializeOwned + Serialize {
+    fn metadata(&mut self) -> &mut Metadata;
+
+    fn parts(self, name: Name) -> Vec<Part>;
+}
+
+/// What an object shows about the dump that it is in.
+pub struct Provenance {
+    pub uid: Option<String>,
+    /// The dump is no older.
+    pub written: Option<Timestamp>,
+    /// How many pods its status counts, all of which a whole dump holds.
+    pub pods: Option<u32>,
+}
+
+impl Provenance {
+    pub fn of(metadata: &Metadata) -> Self {
+        Self { uid: metadata.uid.clone(), written: metadata.creation_timestamp, pods: None }
+    }
 }
 
 /// An object whose fields have the right types.
@@ -153,6 +190,8 @@ pub struct Parsed {
     pub daemon: Option<Name>,
     pub version: Option<String>,
     pub object: Result<Option<Object>, String>,
+    pub parts: Vec<Part>,
+    pub provenance: Provenance,
     pub slim: Option<Value>,
 }
 
@@ -162,10 +201,22 @@ pub fn parse<W: Wire>(text: &str, options: Options) -> serde_json::Result<Parsed
     let name = metadata.name(options.namespace);
     let daemon = metadata.daemon_set().map(|owner| owner.beside(&name));
     let version = metadata.resource_version.clone();
-    let mut slim = None;
+    let (provenance, mut slim) = (wire.provenance(), None);
     if options.slim {
         wire.trim();
         slim = Some(serde_json::to_value(&wire)?);
     }
-    Ok(Parsed { object: wire.convert(name.clone(), options), name, daemon, version, slim })
+    let object = wire.convert(name.clone(), options);
+    Ok(Parsed { name, daemon, version, object, parts: vec![], provenance, slim })
+}
+
+pub fn parse_pools<P: Pools>(text: &str, options: Options) -> serde_json::Result<Parsed> {
+    let mut pools: P = serde_json::from_str(text)?;
+    let metadata = pools.metadata();
+    let (name, provenance) = (metadata.name(options.namespace), Provenance::of(metadata));
+    let is_deleted = metadata.deletion_timestamp.is_some();
+    (metadata.annotations, metadata.managed_fields) = Default::default();
+    let slim = options.slim.then(|| serde_json::to_value(&pools)).transpose()?;
+    let parts = if is_deleted { vec![] } else { pools.parts(name.clone()) };
+    Ok(Parsed { name, daemon: None, version: None, object: Ok(None), parts, provenance, slim })
 }

@@ -2,8 +2,11 @@
 
 use jiff::Timestamp;
 use nodemuster_core::{
-    Name, Object,
-    model::event::{FailedCreate, PodEvent, PodEventKind},
+    model::{
+        event::{FailedCreate, PodEvent, PodEventKind},
+        name::Name,
+        object::Object,
+    },
     words::clip,
 };
 use serde::{Deserialize, Serialize};

@@ -1,6 +1,6 @@
 //! One object's JSON, read as its kind.
 
-use nodemuster_core::{Name, Object};
+use nodemuster_core::model::{name::Name, object::Object};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 

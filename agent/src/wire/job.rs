@@ -1,6 +1,10 @@
 //! Jobs, for the tolerations that a helper's next pod would have.
 
-use nodemuster_core::{Name, Object, ParentKind, Workload};
+use nodemuster_core::model::{
+    name::Name,
+    object::Object,
+    pod::{ParentKind, Workload},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{

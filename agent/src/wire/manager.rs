@@ -1,6 +1,6 @@
 //! Who would undo a patch of a workload.
 
-use nodemuster_core::Manager;
+use nodemuster_core::model::manager::Manager;
 
 use super::meta::Metadata;
 

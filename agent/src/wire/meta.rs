@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use nodemuster_core::Name;
+use nodemuster_core::model::name::Name;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::scalar::{Flag, Integer, List, Present, is_set};
@@ -94,9 +94,10 @@ impl Metadata {
         self.keep_managers(|_| true);
     }
 
+    /// Keeps what says which object it is, and whether it is being deleted.
     pub fn keep_only_name(&mut self) {
-        *self =
-            Self { name: self.name.take(), namespace: self.namespace.take(), ..Self::default() };
+        let Self { name, namespace, deletion_timestamp, .. } = std::mem::take(self);
+        *self = Self { name, namespace, deletion_timestamp, ..Self::default() };
     }
 }
 
@@ -210,6 +211,8 @@ pub struct Condition {
     pub r#type: Option<String>,
     pub status: Option<String>,
     pub last_transition_time: Option<Timestamp>,
+    #[serde(skip_serializing)]
+    pub last_heartbeat_time: Option<Timestamp>,
     pub message: Option<String>,
 }
 

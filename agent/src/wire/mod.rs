@@ -7,9 +7,11 @@
 //! what `snapshot` prints.
 
 pub mod descriptor;
+pub mod draft;
 pub mod item;
 pub mod meta;
 pub mod registry;
+pub mod snapshot;
 
 mod container;
 mod manager;
@@ -28,5 +30,6 @@ pub mod job;
 pub mod namespace;
 pub mod node;
 pub mod pod;
+pub mod pool;
 pub mod replication_controller;
 pub mod revision;

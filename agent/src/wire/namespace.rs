@@ -1,6 +1,13 @@
 //! Namespaces, for the node selector that admission adds to their pods.
 
-use nodemuster_core::{self as model, Kind, Name, Object, model::namespace::NamespaceSelector};
+use nodemuster_core::{
+    inventory::Kind,
+    model::{
+        name::Name,
+        namespace::{self as model, NamespaceSelector},
+        object::Object,
+    },
+};
 use serde::{Deserialize, Serialize};
 
 use super::{

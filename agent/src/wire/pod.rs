@@ -3,9 +3,18 @@
 use std::sync::Arc;
 
 use nodemuster_core::{
-    self as model, DaemonPod, Health, Kind, Name, Object, Operator, Owner, Parent, ParentKind,
-    PodStatus, Role, Scheduling, WaitingPod,
-    model::pod::{Controller, Replica},
+    inventory::Kind,
+    model::{
+        health::{Health, PodStatus},
+        name::Name,
+        object::Object,
+        pod::{
+            self as model, Controller, DaemonPod, Owner, Parent, ParentKind, Replica, Role,
+            WaitingPod,
+        },
+        scheduling::Scheduling,
+        selector::Operator,
+    },
 };
 use serde::{Deserialize, Serialize};
 

@@ -1,6 +1,6 @@
 //! A pod's spec, in a Pod or in a workload's template.
 
-use nodemuster_core::{Scheduling, Selector, Toleration};
+use nodemuster_core::model::{scheduling::Scheduling, selector::Selector, taint::Toleration};
 use serde::{Deserialize, Serialize};
 
 use super::{

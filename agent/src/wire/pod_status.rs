@@ -1,7 +1,11 @@
 //! A pod's status.
 
 use jiff::{SignedDuration, Timestamp};
-use nodemuster_core::{self as model, Containers, Exit, PodStatus};
+use nodemuster_core::model::{
+    health::{self as model, PodStatus},
+    pod::Containers,
+    restarts::Exit,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{

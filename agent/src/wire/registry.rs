@@ -1,6 +1,6 @@
 //! Every kind that is read.
 
-use super::descriptor::Descriptor;
+use super::{descriptor::Descriptor, pool};
 
 /// In the order of listing. Pods follow whatever they belong to, which has then had time to
 /// get them, and CSINodes follow the pods that register there.
@@ -18,11 +18,36 @@ static KINDS: &[&Descriptor] = &[
     &super::replication_controller::KIND,
 ];
 
+static POOLS: &[&Descriptor] = &[
+    &pool::karpenter::KIND,
+    &pool::machine_set::KIND,
+    &pool::cluster_api::KIND,
+    &pool::cluster_api::TEMPLATE,
+    &pool::hypershift::KIND,
+    &pool::eksctl::KIND,
+    &pool::kops::KIND,
+    &pool::kops::CLUSTER,
+];
+
+pub fn all() -> impl Iterator<Item = &'static Descriptor> {
+    KINDS.iter().chain(POOLS).copied()
+}
+
 pub fn find(kind: &str, api_version: Option<&str>) -> Option<&'static Descriptor> {
-    KINDS.iter().copied().find(|known| known.is(kind, api_version))
+    all().find(|known| known.is(kind, api_version))
 }
 
 /// The kinds that are listed across the whole cluster.
 pub fn listed() -> impl Iterator<Item = &'static Descriptor> {
-    KINDS.iter().copied().filter(|kind| kind.stored().is_some())
+    all().filter(|kind| kind.stored().is_some())
+}
+
+/// Whether it defines a pool, or part of one.
+pub fn is_pool(kind: &Descriptor) -> bool {
+    POOLS.contains(&kind)
+}
+
+/// Whether a kind of this name is read, in any API group.
+pub fn has_name(kind: &str) -> bool {
+    all().any(|known| known.kind == kind)
 }

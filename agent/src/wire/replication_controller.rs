@@ -1,6 +1,10 @@
 //! ReplicationControllers, whose tolerations OpenShift gives to their deployer pods.
 
-use nodemuster_core::{Name, Object, ParentKind, Workload};
+use nodemuster_core::model::{
+    name::Name,
+    object::Object,
+    pod::{ParentKind, Workload},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{

@@ -1,6 +1,6 @@
 //! ControllerRevisions: the templates that a DaemonSet has had.
 
-use nodemuster_core::{Name, Object, Revision};
+use nodemuster_core::model::{daemonset::Revision, name::Name, object::Object};
 use serde::{Deserialize, Serialize};
 
 use super::{

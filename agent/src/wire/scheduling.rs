@@ -1,7 +1,10 @@
 //! Taints, tolerations, selectors and affinity.
 
 use jiff::Timestamp;
-use nodemuster_core::{self as model, Comparison, Effect, Operator, Requirement, Selector, Term};
+use nodemuster_core::model::{
+    selector::{Operator, Requirement, Selector, Term},
+    taint::{self as model, Comparison, Effect},
+};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
 use super::{

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use nodemuster_core::{Object, model::template::Template};
+use nodemuster_core::model::{object::Object, template::Template};
 use serde_json::{Value, json};
 
 /// Holds them in a snapshot, whose templates are cut down.

@@ -1,24 +1,25 @@
-//! A file's values: objects, lists of them, and things to skip.
+//! A file's values: objects, lists of them, Terraform plans, and things to skip.
 //!
 //! Each object is cut down as soon as it has been read, so a dump is never held whole.
 
-use std::collections::BTreeMap;
-
-use nodemuster_core::Object;
-use serde::de::IgnoredAny;
-use serde_json::value::RawValue;
+use nodemuster_core::model::object::Object;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Value, value::RawValue};
 
 use super::{
+    contents::{Contents, Purpose},
     json::{PLAIN_TEXT, Piece, Pieces, lines},
+    kindless::Kindless,
     outline::{Header, Outline},
 };
 use crate::{
     text::Flaw,
     wire::{
-        descriptor::{Descriptor, Need, Options},
+        descriptor::{Descriptor, Need, Options, Parsed, Source},
         item,
-        meta::ListMetadata,
+        pool::terraform,
         registry,
+        snapshot::Heading,
     },
 };
 
@@ -28,31 +29,36 @@ pub enum Format {
     Yaml,
 }
 
-/// What all files so far have held.
-#[derive(Default)]
-pub struct Contents {
-    pub objects: Vec<Object>,
-    /// Objects of optional kinds that could not be read, each with its place and the cause.
-    pub unreadable: Vec<(&'static Descriptor, String)>,
-    /// Objects and lists of any kind.
-    pub seen: usize,
-    /// The file of each kind of list whose last page so far was not the last.
-    pub unfinished: BTreeMap<String, String>,
+/// What a file has shown itself to hold so far.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shown {
+    Nothing,
+    OtherKinds,
+    NeededKind,
 }
 
 /// Reads one file into the [`Contents`].
 pub struct Documents<'a> {
     pub contents: &'a mut Contents,
-    pub file: &'a str,
+    file: &'a str,
+    options: Options,
+    /// It was found in a folder or an archive, and not named by the user.
+    pub is_found: bool,
     pub format: Format,
-    pub options: Options,
-    /// Items without a kind, whose list has yet to give its own.
-    pub kindless: Vec<(String, u64)>,
+    pub shown: Shown,
+    kindless: Option<Kindless>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(expecting = "a list's metadata")]
+struct ListMetadata {
+    r#continue: Option<String>,
+    nodemuster: Option<Heading>,
 }
 
 impl Pieces for Documents<'_> {
     fn item(&mut self, piece: Piece, list: &Header) -> Result<(), Flaw> {
-        match descriptor(&Header::peek(piece.text.as_bytes(), list.of_items())) {
+        match Header::peek(piece.text.as_bytes(), list.of_items()).descriptor() {
             Some(kind) => self.object(kind, piece),
             None => self.any(piece, Some(list)),
         }
@@ -60,20 +66,44 @@ impl Pieces for Documents<'_> {
 
     fn value(&mut self, piece: Piece) -> Result<(), Flaw> {
         self.any(piece, None)?;
-        match self.kindless.first() {
-            Some((_, line)) => Err(Flaw::on_line(*line, NO_KIND)),
-            None => Ok(()),
-        }
+        self.kindless.take().map_or(Ok(()), |items| {
+            Err(Flaw::on_line(items.first_line(), "an item has no kind, and its list names none"))
+        })
     }
 }
 
-const NO_KIND: &str = "an item has no kind, and its list names none";
+impl<'a> Documents<'a> {
+    pub fn new(
+        contents: &'a mut Contents,
+        file: &'a str,
+        options: Options,
+        is_found: bool,
+    ) -> Self {
+        let (format, shown) = (Format::Json, Shown::Nothing);
+        Self { contents, file, options, is_found, format, shown, kindless: None }
+    }
 
-fn descriptor(header: &Header) -> Option<&'static Descriptor> {
-    registry::find(header.kind.as_deref()?, header.api_version.as_deref())
-}
+    /// Notes that the file holds an object, or a list of objects, with this header.
+    pub fn saw(&mut self, header: &Header) {
+        let header = header.of_items().unwrap_or_else(|| header.clone());
+        match header.descriptor() {
+            // A chart's values can have a `kind` too.
+            Some(kind) if header.api_version.is_some() => self.saw_kind(kind),
+            None if header.may_be_list() => {}
+            None if self.shown == Shown::Nothing => self.shown = Shown::OtherKinds,
+            _ => {}
+        }
+    }
 
-impl Documents<'_> {
+    fn saw_kind(&mut self, kind: &Descriptor) {
+        let is_applied = self.contents.purpose == Purpose::Manifests && registry::is_pool(kind);
+        if kind.need == Need::Required || is_applied {
+            self.shown = Shown::NeededKind;
+        } else if self.shown == Shown::Nothing {
+            self.shown = Shown::OtherKinds;
+        }
+    }
+
     /// `list` is the list that the piece is an item of.
     fn any(&mut self, piece: Piece, list: Option<&Header>) -> Result<(), Flaw> {
         if piece.text.starts_with('{') {
@@ -91,66 +121,131 @@ impl Documents<'_> {
     fn mapping(&mut self, piece: Piece, list: Option<&Header>) -> Result<(), Flaw> {
         let mut outline = Outline::read(piece.text).map_err(|error| piece.place(error))?;
         outline.header = outline.header.or(list.and_then(Header::of_items));
-        if let Some(kind) = descriptor(&outline.header) {
-            return self.object(kind, piece);
-        }
-        match &outline.header.kind {
-            _ if outline.header.may_be_list() && outline.items.is_some() => {
-                return self.list(piece, &outline, list.is_none());
+        let is_object = outline.header.api_version.is_some() || outline.metadata.is_some();
+        self.saw(&outline.header);
+        match (outline.header.descriptor(), &outline.header.kind) {
+            (None, _) if outline.header.may_be_list() && outline.items.is_some() => {
+                self.list(piece, &outline, list.is_none())?;
             }
-            Some(_) => self.contents.seen += 1,
-            None if list.is_some() => self.kindless.push((piece.text.to_owned(), piece.line)),
-            None if outline.header.api_version.is_some() || outline.metadata.is_some() => {
+            // A chart's values, with `kind: DaemonSet`.
+            (_, Some(_)) if self.is_found && !is_object => {}
+            (Some(kind), _) => self.object(kind, piece)?,
+            (None, Some(kind)) => self.other(kind, outline.metadata),
+            (None, None) if outline.is_terraform => self.plan(piece)?,
+            (None, None) if list.is_some() => {
+                self.kindless.get_or_insert_with(Kindless::new).push(piece)?
+            }
+            // Chart.yaml has an `apiVersion` of its own.
+            (None, None)
+                if outline.metadata.is_some()
+                    || is_object && !(self.is_found && self.shown == Shown::Nothing) =>
+            {
                 return Err(piece.flaw("an object has no kind; is the file cut off?"));
             }
             // Not Kubernetes' at all, such as the lines that Helm prints when it pulls a chart.
-            None => {}
+            (None, None) => {}
         }
         Ok(())
     }
 
     fn list(&mut self, piece: Piece, outline: &Outline, is_top: bool) -> Result<(), Flaw> {
-        let Outline { header, metadata, items } = outline;
+        let Outline { header, metadata, items, .. } = outline;
         items.map_or(Ok(()), |items| self.any(piece.narrow(items.get()), Some(header)))?;
-        match &header.kind {
-            Some(kind) => {
-                let metadata = metadata.map_or("null", RawValue::get);
-                let metadata: Option<ListMetadata> =
-                    serde_json::from_str(metadata).map_err(|error| piece.place(error))?;
-                match metadata.and_then(|list| list.more).filter(|token| !token.is_empty()) {
-                    Some(_) => self.contents.unfinished.insert(kind.clone(), self.file.to_owned()),
-                    None => self.contents.unfinished.remove(kind),
-                };
-                self.contents.seen += 1;
-            }
+        let Some(kind) = &header.kind else {
             // kubectl writes a list's kind after its items. JSON shows by itself where it is cut.
-            None if header.api_version.is_some() && self.format == Format::Yaml => {
-                let end = piece.line + lines(piece.text.as_bytes());
-                return Err(Flaw::on_line(end, "the file is cut off: this list ends with no kind"));
-            }
-            None => {}
-        }
-        if is_top && header.of_items().is_some() {
-            for (text, line) in std::mem::take(&mut self.kindless) {
-                self.item(Piece { text: &text, line }, header)?;
-            }
-        }
+            let end = piece.line + lines(piece.text.as_bytes());
+            return match header.api_version.is_some() && self.format == Format::Yaml {
+                true => Err(Flaw::on_line(end, "the file is cut off: this list ends with no kind")),
+                false => Ok(()),
+            };
+        };
+        let metadata: Option<ListMetadata> =
+            serde_json::from_str(metadata.map_or("null", RawValue::get))
+                .map_err(|error| piece.flaw(Flaw::from(error).cause))?;
+        let ListMetadata { r#continue, nodemuster } = metadata.unwrap_or_default();
+        let Contents { unfinished, origin, seen, .. } = self.contents;
+        match r#continue.filter(|token| !token.is_empty()) {
+            Some(_) => unfinished.insert(kind.clone(), self.file.to_owned()),
+            None => unfinished.remove(kind),
+        };
+        origin.snapshot =
+            origin.snapshot.take().into_iter().chain(nodemuster).max_by_key(|own| own.time);
+        *seen += 1;
+        let waiting = self.kindless.take_if(|_| is_top && header.of_items().is_some());
+        waiting.map_or(Ok(()), |items| items.replay(|item| self.item(item, header)))
+    }
+
+    fn plan(&mut self, piece: Piece) -> Result<(), Flaw> {
+        self.shown = Shown::NeededKind;
+        let parts = terraform::parts(piece.text).map_err(|error| piece.place(error))?;
+        self.contents.seen += 1;
+        self.contents.plans.push((self.file.to_owned(), parts.len()));
+        self.contents.parts.extend(parts);
         Ok(())
+    }
+
+    /// An object of a kind that is not read.
+    fn other(&mut self, kind: &str, metadata: Option<&RawValue>) {
+        self.contents.seen += 1;
+        if self.contents.purpose == Purpose::Manifests {
+            let metadata: Value =
+                serde_json::from_str(metadata.map_or("null", RawValue::get)).unwrap_or_default();
+            let name: Vec<_> =
+                ["namespace", "name"].iter().filter_map(|key| metadata[key].as_str()).collect();
+            self.contents
+                .not_understood
+                .push(format!("{kind} {}", name.join("/")).trim_end().into());
+        }
     }
 
     fn object(&mut self, kind: &'static Descriptor, piece: Piece) -> Result<(), Flaw> {
         self.contents.seen += 1;
+        self.saw_kind(kind);
         let parsed = item::read_written(kind, piece.text, self.options);
-        let object = parsed
+        let taken = parsed
             .map_err(|flaw| flaw.starting_at(piece.line))
-            .and_then(|parsed| parsed.object.map_err(|cause| piece.flaw(cause)));
-        match (object, kind.need) {
-            (Ok(object), _) => self.contents.objects.extend(object),
-            (Err(flaw), Need::Required) => return Err(flaw),
+            .and_then(|parsed| self.take(kind, parsed).map_err(|cause| piece.flaw(cause)));
+        match (taken, kind.need) {
             (Err(flaw), Need::Optional) => {
                 serde_json::from_str::<IgnoredAny>(piece.text).map_err(|e| piece.place(e))?;
                 self.contents.unreadable.push((kind, flaw.in_file(self.file)));
+                Ok(())
             }
+            (taken, _) => taken,
+        }
+    }
+
+    fn take(&mut self, kind: &Descriptor, parsed: Parsed) -> Result<(), String> {
+        let Parsed { name, object, parts, provenance, slim, .. } = parsed;
+        let (object, contents) = (object?, &mut *self.contents);
+        let is_applied = matches!(
+            object,
+            Some(
+                Object::Node(_)
+                    | Object::Namespace(_)
+                    | Object::DaemonSet(_)
+                    | Object::Deployment(_)
+            )
+        );
+        match contents.purpose {
+            Purpose::Manifests if !is_applied && !registry::is_pool(kind) => {
+                contents.not_understood.push(format!("{} {}", kind.kind, kind.shown(&name)));
+                return Ok(());
+            }
+            // A management cluster stores the pools of other clusters.
+            Purpose::Dump if kind.source == Source::Files && provenance.uid.is_some() => {
+                return Ok(());
+            }
+            _ => {}
+        }
+        if let Some(slim) = slim.filter(|_| object.is_some() || !parts.is_empty()) {
+            contents.snapshot.add(kind, &name, object.as_ref(), slim);
+        }
+        contents.origin.newest = contents.origin.newest.max(provenance.written);
+        contents.parts.extend(parts);
+        if let Some(object) = object {
+            contents.tally.count(&object, provenance, self.file);
+            contents.objects.push(object);
         }
         Ok(())
     }

@@ -49,6 +49,7 @@ pub struct Splitter<'a> {
     text: Vec<u8>,
     /// An offset in `text`, and the line of the file that it is on.
     counted: (usize, u64),
+    object_limit: usize,
     depth: usize,
     lexeme: Lexeme,
     /// While in a list's items: their depth, and what the list has said of itself.
@@ -65,9 +66,18 @@ enum Lexeme {
 }
 
 impl<'a> Splitter<'a> {
-    pub fn new(pieces: &'a mut dyn Pieces) -> Self {
+    pub fn new(pieces: &'a mut dyn Pieces, object_limit: usize) -> Self {
         let lexeme = Lexeme::Structure;
-        Self { pieces, text: vec![], counted: (0, 1), depth: 0, lexeme, list: None, item: None }
+        Self {
+            pieces,
+            text: vec![],
+            counted: (0, 1),
+            object_limit,
+            depth: 0,
+            lexeme,
+            list: None,
+            item: None,
+        }
     }
 
     pub fn read(&mut self, reader: &mut dyn Read) -> Result<(), Flaw> {
@@ -92,7 +102,16 @@ impl<'a> Splitter<'a> {
             }
         }
         self.text.extend_from_slice(chunk);
-        limits::check_object(self.text.len()).map_err(|cause| self.first_flaw(Some(cause)))
+        limits::check_object(self.text.len(), self.object_limit)
+            .map_err(|cause| self.first_flaw(Some(cause)))
+    }
+
+    /// What the object that reading stopped in has said of itself.
+    pub fn unfinished(self) -> Header {
+        match (self.list, self.item) {
+            (Some((_, list)), Some(start)) => Header::peek(&self.text[start..], list.of_items()),
+            _ => Header::peek(&self.text, None),
+        }
     }
 
     /// The first bracket in `chunk` that is outside any string.
@@ -239,7 +258,7 @@ pub mod tests {
     /// The pieces of `text`, when it arrives `step` bytes at a time.
     fn split(text: &str, step: usize) -> Result<Vec<(u64, Value)>, Flaw> {
         let mut pieces = vec![];
-        let mut splitter = Splitter::new(&mut pieces);
+        let mut splitter = Splitter::new(&mut pieces, limits::OBJECT_BYTES);
         text.as_bytes().chunks(step).try_for_each(|chunk| splitter.feed(chunk))?;
         splitter.read(&mut std::io::empty()).map(|()| pieces)
     }

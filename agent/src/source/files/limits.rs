@@ -5,6 +5,9 @@ use std::io::{self, Read};
 const FILE_BYTES: u64 = 32 << 30;
 /// The API server itself stores at most 1.5 MiB.
 pub const OBJECT_BYTES: usize = 16 << 20;
+/// A Terraform plan is one object, however many resources it has.
+const PLAN_BYTES: usize = 512 << 20;
+const BUNDLE_ENTRIES: usize = 200_000;
 const NESTING: usize = 128;
 /// What the anchors of one YAML document may hold, and what its aliases may expand to.
 const ALIASED_BYTES: usize = 64 << 20;
@@ -19,9 +22,24 @@ pub fn check_size(bytes: u64) -> io::Result<()> {
     }
 }
 
-pub fn check_object(bytes: usize) -> Result<(), String> {
-    match bytes > OBJECT_BYTES {
-        true => Err(format!("one object is larger than the limit of {} MiB", OBJECT_BYTES >> 20)),
+/// `bytes` is what an archive's entries say that they unpack to.
+pub fn check_bundle(entries: usize, bytes: u64) -> Result<(), String> {
+    match (entries > BUNDLE_ENTRIES, bytes > FILE_BYTES) {
+        (true, _) => Err(format!("it has more than the limit of {BUNDLE_ENTRIES} entries")),
+        (_, true) => Err(format!("it unpacks to more than the limit of {} GiB", FILE_BYTES >> 30)),
+        _ => Ok(()),
+    }
+}
+
+/// The limit on one object, in a file that begins with `start`.
+pub fn for_object(start: &str) -> usize {
+    let first_key = start.trim_start().strip_prefix('{').unwrap_or_default().trim_start();
+    if first_key.starts_with("\"format_version\"") { PLAN_BYTES } else { OBJECT_BYTES }
+}
+
+pub fn check_object(bytes: usize, limit: usize) -> Result<(), String> {
+    match bytes > limit {
+        true => Err(format!("one object is larger than the limit of {} MiB", limit >> 20)),
         false => Ok(()),
     }
 }

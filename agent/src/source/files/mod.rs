@@ -1,27 +1,42 @@
-//! Objects from files, folders and standard input.
+//! Objects from files, folders, archives and standard input.
+//!
+//! `bundle` finds the files, `file` tells their format, `yaml` and `json` cut them into objects,
+//! and `document` gives each object to its kind.
 
+mod bundle;
+mod contents;
 mod document;
+mod file;
 mod json;
+mod kindless;
 mod limits;
+mod logs;
+mod origin;
 mod outline;
+mod sniff;
+mod tally;
 mod yaml;
 
-use std::{
-    fs::File,
-    io::{self, Cursor, Read},
-    path::{Path, PathBuf},
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::{Result, bail};
+pub use bundle::STDIN;
+use contents::{Contents, Purpose, input_note};
+use jiff::Timestamp;
+use nodemuster_core::{
+    inventory::{Inventory, PodsRead},
+    model::object::Object,
+    report::Note,
 };
 
-use anyhow::{Result, anyhow, bail};
-use document::{Contents, Documents, Format};
-use jiff::Timestamp;
-use nodemuster_core::{Inventory, Note, NoteKind, Object, PodsRead, words::count};
-
-use crate::{failure::failure, text, wire::descriptor::Options};
-
-pub const STDIN: &str = "-";
-const HOW_TO_DUMP: &str =
-    "make a dump with `kubectl get nodes,namespaces,daemonsets,pods -A -o json`";
+use crate::{
+    failure::failure,
+    wire::{
+        descriptor::{Need, Options},
+        draft, registry,
+        snapshot::Snapshot,
+    },
+};
 
 /// A cluster, as files describe it.
 pub struct Dump {
@@ -29,145 +44,80 @@ pub struct Dump {
     pub notes: Vec<Note>,
     /// The time to judge it at: the one that was given, else its own, if it has one.
     pub at: Option<Timestamp>,
+    /// Its name, which only a snapshot carries.
+    pub cluster: Option<String>,
+    /// Its objects as JSON, where [`Options::slim`] asks for them.
+    pub snapshot: Snapshot,
 }
 
 /// The cluster that `paths` describe. `at` is the time that the user gave for it.
 pub fn dump(paths: &[PathBuf], at: Option<Timestamp>, options: Options) -> Result<Dump> {
-    let Contents { mut objects, unreadable, .. } = read(paths, options)?;
-    let notes = unreadable.first().map(|(_, first)| {
-        let skipped = count(unreadable.len(), "object");
-        let message =
-            format!("skipped {skipped} that no verdict needs and that cannot be read: {first}");
-        Note { kind: NoteKind::Input, message }
-    });
-    // What is said about a DaemonSet needs the DaemonSet first.
-    let about_daemons: Vec<_> = objects
-        .extract_if(.., |object| matches!(object, Object::Revision(_) | Object::Refusal(_)))
-        .collect();
-    let has_pods = objects.iter().any(|object| matches!(object, Object::Pod(_)));
+    let mut contents = read(paths, Purpose::Dump, options)?;
+    let mut notes = contents.notes();
+    let (at, on_time) = contents.origin.time(at, Timestamp::now());
+    let heading = contents.origin.snapshot.take();
+    let mut doubts = Vec::from_iter(contents.tally.check_one_cluster()?);
+
+    let has_pods = contents.tally.has_pods() || heading.as_ref().is_some_and(|own| own.has_pods);
     let mut inventory = Inventory::new(if has_pods { PodsRead::All } else { PodsRead::None });
-    objects.into_iter().chain(about_daemons).for_each(|object| inventory.apply(object));
+    contents.objects.into_iter().for_each(|object| inventory.apply(object));
     if inventory.nodes().len() == 0 {
-        return Err(failure("the input holds no Node, so nothing can be judged", HOW_TO_DUMP));
+        return Err(failure(
+            "the input holds no Node, so nothing can be judged",
+            file::HOW_TO_DUMP,
+        ));
     }
-    Ok(Dump { inventory, notes: notes.into_iter().collect(), at })
+
+    // A snapshot drops tenants' pods, so it carries what was said of its source instead.
+    match &heading {
+        Some(heading) => doubts.extend_from_slice(&heading.notes),
+        None => doubts.extend(contents.tally.check_whole()?),
+    }
+    let mut snapshot = contents.snapshot;
+    let plans = contents.plans.iter().filter(|(_, pools)| *pools > 0);
+    let left_out = plans.map(|(file, _)| {
+        format!("the snapshot lacks the pools of {file}; give that file beside it")
+    });
+    snapshot.notes = doubts.iter().cloned().chain(left_out).collect();
+    snapshot.has_pods = has_pods;
+    notes.extend(on_time.into_iter().chain(doubts).map(input_note));
+    Ok(Dump { inventory, notes, at, cluster: heading.and_then(|own| own.cluster), snapshot })
 }
 
-/// The objects in `paths`, in order.
-pub fn objects(paths: &[PathBuf], options: Options) -> Result<Vec<Object>> {
-    let contents = read(paths, options)?;
-    match contents.unreadable.into_iter().next() {
-        Some((_, flaw)) => bail!(flaw),
-        None => Ok(contents.objects),
-    }
+/// What `what-if` is to apply.
+pub struct Manifests {
+    /// Nodes, Namespaces, DaemonSets, Deployments and pool definitions. One that names no
+    /// namespace has the empty one.
+    pub objects: Vec<Object>,
+    /// Every other object, as `ConfigMap logging/settings`.
+    pub not_understood: Vec<String>,
+    pub notes: Vec<Note>,
 }
 
-/// Each path must hold some Kubernetes object, read or skipped.
-fn read(paths: &[PathBuf], options: Options) -> Result<Contents> {
-    let mut loader = Loader { options, ..Loader::default() };
-    for path in paths {
-        let seen = loader.contents.seen;
-        let name = if path == Path::new(STDIN) {
-            "standard input".into()
-        } else {
-            path.display().to_string()
-        };
-        if path == Path::new(STDIN) {
-            loader.load(&name, Ok(io::stdin().lock()), false)?;
-        } else if path.is_dir() {
-            loader.load_folder(path)?;
-        } else {
-            loader.load(&name, open(path), false)?;
+pub fn manifests(paths: &[PathBuf]) -> Result<Manifests> {
+    let options = Options { namespace: "", templates: true, ..Options::default() };
+    let contents = read(paths, Purpose::Manifests, options)?;
+    // A gate must not pass a pool that it could not read.
+    if let Some((_, flaw)) = contents.unreadable.iter().find(|(kind, _)| registry::is_pool(kind)) {
+        bail!("{flaw}");
+    }
+    let notes = contents.notes();
+    Ok(Manifests { objects: contents.objects, not_understood: contents.not_understood, notes })
+}
+
+fn read(paths: &[PathBuf], purpose: Purpose, options: Options) -> Result<Contents> {
+    let mut contents = Contents { purpose, ..Contents::default() };
+    paths.iter().try_for_each(|path| bundle::read(&mut contents, path, options))?;
+    for (list, file) in std::mem::take(&mut contents.unfinished) {
+        let flaw =
+            format!("{file}: the {list} is cut off: metadata.continue says that more pages follow");
+        match list.strip_suffix("List").map(|kind| (kind, registry::find(kind, None))) {
+            Some(("", _)) => bail!(flaw),
+            Some((_, Some(kind))) if kind.need == Need::Required => bail!(flaw),
+            _ => contents.flawed.push(flaw),
         }
-        if loader.contents.seen == seen {
-            return Err(failure(
-                format!("{name} holds no Kubernetes object"),
-                "check that the command which made it succeeded",
-            ));
-        }
     }
-    if let Some((kind, file)) = loader.contents.unfinished.first_key_value() {
-        bail!("{file}: the {kind} is cut off: metadata.continue says that more pages follow");
-    }
-    Ok(loader.contents)
-}
-
-fn open(path: &Path) -> io::Result<File> {
-    let file = File::open(path)?;
-    limits::check_size(file.metadata()?.len()).map(|()| file)
-}
-
-#[derive(Default)]
-struct Loader {
-    options: Options,
-    contents: Contents,
-}
-
-impl Loader {
-    fn load_folder(&mut self, folder: &Path) -> Result<()> {
-        let is_hidden = |entry: &walkdir::DirEntry| {
-            entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".")
-        };
-        let walk = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter();
-        for entry in walk.filter_entry(|entry| !is_hidden(entry)) {
-            let path = entry
-                .map_err(|error| anyhow!("cannot read {}: {error}", folder.display()))?
-                .into_path();
-            let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-            if ["yaml", "yml", "json"].iter().any(|known| extension == *known) && !path.is_dir() {
-                self.load(&path.display().to_string(), open(&path), true)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn load(&mut self, name: &str, reader: io::Result<impl Read>, in_folder: bool) -> Result<()> {
-        let opened = reader.and_then(text::decode).and_then(|mut reader| {
-            let head = text::head(&mut reader, 64 << 10)?;
-            Ok((head, reader))
-        });
-        let (head, rest) = opened.map_err(|error| anyhow!("cannot read {name}: {error}"))?;
-        let start = String::from_utf8_lossy(&head).into_owned();
-        // A must-gather also holds the output of other tools.
-        if in_folder && !["apiVersion", "kind", "items"].iter().any(|word| start.contains(word)) {
-            return Ok(());
-        }
-        if let Some((line, what)) = other_output(&start) {
-            return Err(failure(
-                format!("{name}, line {line}: this is {what}, not YAML or JSON"),
-                HOW_TO_DUMP,
-            ));
-        }
-        let format = if is_json(&start) { Format::Json } else { Format::Yaml };
-        let (contents, options) = (&mut self.contents, self.options);
-        let mut documents = Documents { contents, file: name, format, options, kindless: vec![] };
-        let mut splitter = json::Splitter::new(&mut documents);
-        let mut reader = limits::Guard::new(Cursor::new(head).chain(rest));
-        let result = match format {
-            Format::Json => splitter.read(&mut reader),
-            Format::Yaml => yaml::read(&mut reader, &mut splitter),
-        };
-        result.map_err(|flaw| anyhow!(flaw.in_file(name)))
-    }
-}
-
-/// YAML could read JSON too, but more slowly, and not as a stream of several values.
-fn is_json(start: &str) -> bool {
-    let opened = start.trim_start().trim_start_matches(|c: char| c == '[' || c.is_whitespace());
-    let first_key = opened.strip_prefix('{').map(str::trim_start);
-    first_key.is_some_and(|key| key.is_empty() || key.starts_with(['"', '}']))
-        && !start.contains("\n---")
-}
-
-/// Recognises what people pass by mistake, and gives its line.
-fn other_output(start: &str) -> Option<(usize, &'static str)> {
-    let (index, first) = start.lines().enumerate().find(|(_, line)| !line.trim().is_empty())?;
-    let words: Vec<_> = first.split_whitespace().collect();
-    let what = match words[..] {
-        ["NAME" | "NAMESPACE", _, ..] => "kubectl's table output",
-        ["Name:", _] if first.contains("   ") => "the output of `kubectl describe`",
-        _ if start.contains('\0') => "binary data, perhaps an archive to unpack",
-        _ => return None,
-    };
-    Some((index + 1, what))
+    let pools = draft::join(std::mem::take(&mut contents.parts));
+    contents.objects.extend(pools.into_iter().map(Arc::new).map(Object::PoolDefinition));
+    Ok(contents)
 }

@@ -8,6 +8,8 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
+use crate::wire::{descriptor::Descriptor, registry};
+
 #[derive(Clone, Debug, Default)]
 pub struct Header {
     pub api_version: Option<String>,
@@ -33,6 +35,10 @@ impl Header {
         }
     }
 
+    pub fn descriptor(&self) -> Option<&'static Descriptor> {
+        registry::find(self.kind.as_deref()?, self.api_version.as_deref())
+    }
+
     /// The header of an item of this list that has none of its own.
     pub fn of_items(&self) -> Option<Self> {
         let kind = self.kind.as_deref()?.strip_suffix("List").filter(|kind| !kind.is_empty())?;
@@ -49,6 +55,8 @@ pub struct Outline<'a> {
     pub header: Header,
     pub metadata: Option<&'a RawValue>,
     pub items: Option<&'a RawValue>,
+    /// It has the keys of what `terraform show -json` prints.
+    pub is_terraform: bool,
 }
 
 impl<'a> Outline<'a> {
@@ -92,6 +100,16 @@ impl<'a> Visitor<'a> for Fields<'_, 'a> {
                 "metadata" if matches!(until, Until::Header(true)) => break,
                 "metadata" => outline.metadata = Some(map.next_value()?),
                 "items" => outline.items = Some(map.next_value()?),
+                // What `2>&1` adds to YAML reads as one more key.
+                _ if key.starts_with("Error from server") => {
+                    return Err(A::Error::custom(
+                        "this is an error from kubectl, so the dump lacks objects",
+                    ));
+                }
+                "terraform_version" | "resource_changes" => {
+                    outline.is_terraform = true;
+                    map.next_value::<IgnoredAny>()?;
+                }
                 _ => drop(map.next_value::<IgnoredAny>()?),
             }
             let Header { api_version, kind } = &outline.header;

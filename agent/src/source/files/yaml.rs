@@ -18,25 +18,32 @@ use super::{
 use crate::text::Flaw;
 
 pub fn read(reader: &mut dyn Read, splitter: &mut Splitter) -> Result<(), Flaw> {
+    let mut writer = Writer { line: 1, ..Writer::default() };
+    let converted = convert(reader, &mut writer, splitter);
+    // What came before a flaw may hold an earlier one, and shows what kind of object has it.
+    writer.flush(splitter).and(converted)
+}
+
+fn convert(
+    reader: &mut dyn Read,
+    writer: &mut Writer,
+    splitter: &mut Splitter,
+) -> Result<(), Flaw> {
     let (unparsed, failure) = (Cell::new(0), Cell::new(None));
     let mut options = Options::default();
     options.set_emit_comments(false);
     let text = characters(reader, &unparsed, &failure);
-    let mut writer = Writer { line: 1, ..Writer::default() };
     for event in Parser::new_from_iter_with_options(text, options) {
         // To the parser, either of these looks like the end of the file.
         failure.take().map_or(Ok(()), Err)?;
-        limits::check_object(unparsed.take()).map_err(|why| Flaw::on_line(writer.line, why))?;
+        limits::check_object(unparsed.take(), limits::OBJECT_BYTES)
+            .map_err(|why| Flaw::on_line(writer.line, why))?;
 
         let (event, span) = event.map_err(syntax)?;
         let line = span.start.line() as u64;
         writer.write(event, line).map_err(|why| Flaw::on_line(line, why))?;
         if writer.is_between_objects() {
-            // A column of the JSON is not the file's.
-            let without_column =
-                |Flaw { place, cause }| Flaw { place: place.map(|(line, _)| (line, 0)), cause };
-            splitter.feed(&writer.json).map_err(without_column)?;
-            writer.forget();
+            writer.flush(splitter)?;
         }
     }
     Ok(())
@@ -143,7 +150,7 @@ impl Writer {
             Event::DocumentEnd => (self.anchors, self.aliased) = Default::default(),
             _ => {}
         }
-        limits::check_object(self.json.len())
+        limits::check_object(self.json.len(), limits::OBJECT_BYTES)
     }
 
     fn open(&mut self, bracket: u8, next: Next, anchor: usize, line: u64) -> Result<(), String> {
@@ -210,9 +217,12 @@ impl Writer {
         }
     }
 
-    fn forget(&mut self) {
+    fn flush(&mut self, splitter: &mut Splitter) -> Result<(), Flaw> {
+        let fed = if self.json.is_empty() { Ok(()) } else { splitter.feed(&self.json) };
         self.json.clear();
         self.open.iter_mut().for_each(|collection| collection.start = None);
+        // A column of the JSON is not the file's.
+        fed.map_err(|Flaw { place, cause }| Flaw { place: place.map(|(line, _)| (line, 0)), cause })
     }
 }
 
@@ -248,7 +258,8 @@ mod tests {
 
     fn pieces(yaml: &str) -> Result<Vec<(u64, Value)>, Flaw> {
         let mut pieces = vec![];
-        read(&mut yaml.as_bytes(), &mut Splitter::new(&mut pieces)).map(|()| pieces)
+        read(&mut yaml.as_bytes(), &mut Splitter::new(&mut pieces, limits::OBJECT_BYTES))
+            .map(|()| pieces)
     }
 
     #[test]

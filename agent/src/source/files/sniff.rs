@@ -1,0 +1,86 @@
+//! What the start of a file shows about the whole.
+
+use super::document::Format;
+use crate::wire::{descriptor::Need, registry};
+
+/// YAML could read JSON too, but more slowly, and not as a stream of several values.
+pub fn format(start: &str) -> Format {
+    let start = start.split(super::logs::START).next().unwrap_or_default();
+    let opened = start.trim_start().trim_start_matches(|c: char| c == '[' || c.is_whitespace());
+    let first_key = opened.strip_prefix('{').map(str::trim_start);
+    let is_json = first_key.is_some_and(|key| key.is_empty() || key.starts_with(['"', '}']));
+    if is_json && !start.contains("\n---") { Format::Json } else { Format::Yaml }
+}
+
+/// Blanks the warnings that kubectl prints ahead of its output, and `2>&1` puts in the file.
+pub fn blank_warnings(head: &mut [u8]) {
+    for line in head.split_mut(|byte| *byte == b'\n') {
+        let is_log = matches!(
+            line,
+            [b'I' | b'W' | b'E', b'0' | b'1', _, _, b'0'..=b'9', b' ', _, _, b':', ..]
+        );
+        if !is_log && !line.starts_with(b"Warning: ") && !line.trim_ascii().is_empty() {
+            return;
+        }
+        line.fill(b' ');
+    }
+}
+
+/// Recognises what people pass by mistake, and gives its line.
+pub fn other_output(start: &str) -> Option<(usize, &'static str)> {
+    let (index, first) = start.lines().enumerate().find(|(_, line)| !line.trim().is_empty())?;
+    let words: Vec<_> = first.split_whitespace().take(3).collect();
+    let what = match words[..] {
+        ["NAME" | "NAMESPACE", _, ..] => "kubectl's table output",
+        ["Name:", _] if first.contains("   ") => "the output of `kubectl describe`",
+        ["Error", "from", "server"] | ["Unable", "to", "connect"] => "an error from kubectl",
+        _ if first.starts_with("{\"@level\"") => {
+            "Terraform's log (for a plan, use `terraform show -json`)"
+        }
+        _ if start.contains('\0') => "binary data",
+        _ => return None,
+    };
+    Some((index + 1, what))
+}
+
+/// A bundle also holds the output of other tools.
+pub fn may_hold_objects(start: &str) -> bool {
+    ["apiVersion", "kind", "items", "format_version"].iter().any(|word| start.contains(word))
+}
+
+/// The line of the first Helm or Go template action that stands where YAML would.
+pub fn template_action(start: &str) -> Option<usize> {
+    let is_action = |line: &str| {
+        let (line, value) =
+            (line.trim_start(), line.split_once(": ").map(|(_, value)| value.trim_start()));
+        let mut places = [Some(line), line.strip_prefix("- "), value].into_iter().flatten();
+        !line.starts_with('#') && places.any(|text| text.starts_with("{{"))
+    };
+    start.lines().position(is_action).map(|index| index + 1)
+}
+
+/// The kinds that YAML's documents give themselves.
+fn top_level_kinds(yaml: &str) -> impl Iterator<Item = &str> {
+    let lines = yaml.lines().filter_map(|line| line.strip_prefix("kind: "));
+    lines.filter_map(|rest| Some(rest.split_whitespace().next()?.trim_matches(['"', '\''])))
+}
+
+/// Whether `yaml` is one object, or one list of objects, of a kind that is not read. Most of a
+/// must-gather is, and need not be parsed.
+pub fn is_other_kind(yaml: &str) -> bool {
+    let is_one_document = yaml.starts_with("apiVersion: ") || yaml.starts_with("---\napiVersion: ");
+    let is_one_document = is_one_document && !yaml.contains("\n---") && !yaml.contains("\n...");
+    let is_other = |kind: &str| {
+        let kind = kind.strip_suffix("List").unwrap_or(kind);
+        kind.starts_with(|first: char| first.is_ascii_uppercase()) && !registry::has_name(kind)
+    };
+    is_one_document
+        && matches!(top_level_kinds(yaml).collect::<Vec<_>>()[..], [kind] if is_other(kind))
+}
+
+/// Whether one of several documents is of a kind that verdicts need.
+pub fn has_required_document(yaml: &str) -> bool {
+    let is_required =
+        |kind| registry::find(kind, None).is_some_and(|kind| kind.need == Need::Required);
+    yaml.contains("\n---") && top_level_kinds(yaml).any(is_required)
+}

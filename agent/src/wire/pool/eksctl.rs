@@ -1,0 +1,114 @@
+//! eksctl's ClusterConfig, which defines a pool for each node group.
+
+use nodemuster_core::model::name::Name;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::wire::{
+    descriptor::{Descriptor, Need, Pools, Scope, Source, parse_pools},
+    draft::{Draft, OS, Part, WrittenTaint},
+    meta::{Labels, Metadata, or_default},
+    scalar::{Flag, List, is_set},
+};
+
+pub static KIND: Descriptor = Descriptor {
+    kind: "ClusterConfig",
+    group: "eksctl.io",
+    version: "v1alpha5",
+    other_group: None,
+    plural: "clusterconfigs",
+    scope: Scope::Namespaced,
+    need: Need::Optional,
+    source: Source::Files,
+    parse: parse_pools::<ClusterConfig>,
+};
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ClusterConfig {
+    #[serde(default, deserialize_with = "or_default")]
+    metadata: Metadata,
+    node_groups: List<Group>,
+    managed_node_groups: List<Group>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", expecting = "a node group")]
+struct Group {
+    name: Option<String>,
+    ami_family: Option<String>,
+    instance_type: Option<String>,
+    instance_types: List<String>,
+    instances_distribution: Option<Distribution>,
+    spot: Option<Flag>,
+    #[serde(default)]
+    labels: Labels,
+    taints: Option<Taints>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Distribution {
+    instance_types: List<String>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(try_from = "Value")]
+struct Taints(Vec<WrittenTaint>);
+
+impl TryFrom<Value> for Taints {
+    type Error = serde_json::Error;
+
+    /// A list, or a map from each key to `value:Effect`, `:Effect` or `Effect`.
+    fn try_from(written: Value) -> serde_json::Result<Self> {
+        if !written.is_object() {
+            return Vec::deserialize(written).map(Self);
+        }
+        let taint = |(key, rest): (String, String)| {
+            let (value, effect) = rest.rsplit_once(':').unwrap_or(("", &rest));
+            WrittenTaint { key: Some(key), value: Some(value.into()), effect: Some(effect.into()) }
+        };
+        Ok(Self(Labels::deserialize(written)?.0.into_iter().map(taint).collect()))
+    }
+}
+
+impl Pools for ClusterConfig {
+    fn metadata(&mut self) -> &mut Metadata {
+        &mut self.metadata
+    }
+
+    fn parts(self, cluster: Name) -> Vec<Part> {
+        let own = self.node_groups.into_iter().flatten().map(|group| (group, false));
+        let managed = self.managed_node_groups.into_iter().flatten().map(|group| (group, true));
+        let pool = |(index, (group, is_managed)): (usize, (Group, bool))| {
+            // eksctl makes up a name for a group that has none.
+            let name = group.name.clone().unwrap_or_else(|| format!("unnamed-{}", index + 1));
+            let mut pool = Draft::new("eksctl node group", &name);
+            pool.label("alpha.eksctl.io/cluster-name", cluster.name());
+            pool.label("alpha.eksctl.io/nodegroup-name", &name);
+            if is_managed {
+                pool.label("eks.amazonaws.com/nodegroup", &name);
+                pool.label(
+                    "eks.amazonaws.com/capacityType",
+                    if is_set(group.spot) { "SPOT" } else { "ON_DEMAND" },
+                );
+            }
+            group.describe(&mut pool);
+            Part::Pool(pool, None)
+        };
+        own.chain(managed).enumerate().map(pool).collect()
+    }
+}
+
+impl Group {
+    fn describe(self, pool: &mut Draft) {
+        let is_windows = self.ami_family.is_some_and(|family| family.starts_with("Windows"));
+        pool.label(OS, if is_windows { "windows" } else { "linux" });
+        let mixed = self.instances_distribution.and_then(|mixed| mixed.instance_types);
+        pool.instance_types(
+            mixed.or(self.instance_types).unwrap_or(Vec::from_iter(self.instance_type)),
+        );
+        pool.labels(&self.labels);
+        pool.taints(self.taints.map(|taints| taints.0));
+    }
+}

@@ -1,0 +1,11 @@
+//! Definitions of node pools, a file for each platform.
+
+pub mod cluster_api;
+pub mod eksctl;
+pub mod hypershift;
+pub mod karpenter;
+pub mod kops;
+pub mod machine_set;
+pub mod terraform;
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,268 @@
+use nodemuster_core::{
+    model::{
+        object::Object,
+        pool::{Fit, PoolDefinition},
+        scheduling::Scheduling,
+    },
+    words::join,
+};
+use serde_json::{Value, json};
+
+use super::terraform;
+use crate::wire::{descriptor::Options, draft, item, registry};
+
+fn pools(yaml: &str) -> Vec<PoolDefinition> {
+    let (mut pools, mut parts) = (vec![], vec![]);
+    for object in serde_saphyr::from_multiple::<Value>(yaml).unwrap() {
+        let kind = registry::find(object["kind"].as_str().unwrap(), object["apiVersion"].as_str());
+        let parsed =
+            item::read_written(kind.unwrap(), &object.to_string(), Options::default()).unwrap();
+        if let Some(Object::PoolDefinition(pool)) = parsed.object.unwrap() {
+            pools.push((*pool).clone());
+        }
+        parts.extend(parsed.parts);
+    }
+    pools.into_iter().chain(draft::join(parts)).collect()
+}
+
+/// Each pool as `name: taints`, and then what is not known of it.
+fn outline(pools: &[PoolDefinition]) -> Vec<String> {
+    let line = |pool: &PoolDefinition| {
+        let taints = format!("{}: {}", pool.name, join(&pool.taints, " "));
+        join([&taints].into_iter().chain(&pool.unknowns), "; ")
+    };
+    pools.iter().map(line).collect()
+}
+
+#[track_caller]
+fn assert_fits(pool: &PoolDefinition, rows: &[(&str, Option<Fit>)]) {
+    for (selector, fit) in rows {
+        let scheduling =
+            Scheduling { node_selector: selector.parse().unwrap(), ..Scheduling::default() };
+        assert_eq!(pool.fit(&scheduling), *fit, "{selector}");
+    }
+}
+
+const ALL: Option<Fit> = Some(Fit::All);
+const SOME: Option<Fit> = Some(Fit::Partial);
+
+#[test]
+fn karpenter_fixes_some_labels_and_leaves_others_open() {
+    let found = pools(
+        "
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata: {name: ml}
+spec:
+  template:
+    metadata: {labels: {team: ml}}
+    spec:
+      nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: gpu}
+      taints: [{key: gpu, value: true, effect: NoSchedule}]
+      startupTaints: [{key: example.com/booting, effect: NoExecute}]
+      requirements:
+      - {key: beta.kubernetes.io/os, operator: In, values: [linux]}
+      - {key: tier, operator: In, values: [a, b], minValues: 2}
+      - {key: cores, operator: Gte, values: [8]}
+      - {key: legacy, operator: DoesNotExist}
+---
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata: {name: going, deletionTimestamp: '2026-01-01T00:00:00Z'}
+",
+    );
+    assert_eq!(outline(&found), ["ml: gpu=true:NoSchedule"]);
+    assert_eq!(join(&found[0].startup_taints, " "), "example.com/booting:NoExecute");
+    assert_fits(
+        &found[0],
+        &[
+            ("team=ml,karpenter.sh/nodepool=ml,karpenter.k8s.aws/ec2nodeclass=gpu,!legacy", ALL),
+            ("kubernetes.io/os=linux,beta.kubernetes.io/os=linux", ALL),
+            ("kubernetes.io/os=windows", None),
+            ("node.kubernetes.io/windows-build", None),
+            ("kubernetes.io/arch=arm64", SOME),
+            ("karpenter.k8s.aws/instance-gpu-count", SOME),
+            ("tier=b", SOME),
+            ("tier=c", None),
+            ("cores=8", SOME),
+            ("cores=7", None),
+            ("unmentioned", None),
+        ],
+    );
+}
+
+#[test]
+fn kinds_of_one_name_are_told_apart_by_their_group() {
+    let found = pools(
+        "
+apiVersion: machine.openshift.io/v1beta1
+kind: MachineSet
+metadata: {name: infra}
+spec:
+  template:
+    metadata: {labels: {of: machine}}
+    spec:
+      metadata: {labels: {of: node}}
+      taints: [{key: infra, effect: NoExecute}]
+      providerSpec: {value: {vmSize: large}}
+---
+apiVersion: hypershift.openshift.io/v1beta1
+kind: NodePool
+metadata: {name: hosted}
+spec: {nodeLabels: {of: node}, taints: [{key: db, effect: NoSchedule}]}
+",
+    );
+    assert_eq!(outline(&found), ["infra: infra:NoExecute", "hosted: db:NoSchedule"]);
+    assert_fits(
+        &found[0],
+        &[("of=node,node.kubernetes.io/instance-type=large,node-role.kubernetes.io/worker", ALL)],
+    );
+    assert_fits(&found[1], &[("of=node,kubernetes.io/arch=amd64", ALL)]);
+    assert!(registry::find("MachineSet", Some("cluster.x-k8s.io/v1beta1")).is_none());
+}
+
+#[test]
+fn a_machine_deployment_is_joined_with_its_template_in_any_order() {
+    let deployment = |name: &str| {
+        format!(
+            "
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: MachineDeployment
+metadata: {{name: {name}}}
+spec:
+  template:
+    metadata: {{labels: {{machine-only: a, node-role.kubernetes.io/db: ''}}}}
+    spec: {{bootstrap: {{configRef: {{kind: KubeadmConfigTemplate, name: {name}}}}}}}
+---"
+        )
+    };
+    let template = |name: &str, args: &str| {
+        format!(
+            "
+apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
+kind: KubeadmConfigTemplate
+metadata: {{name: {name}}}
+spec:
+  template:
+    spec:
+      joinConfiguration:
+        nodeRegistration: {{taints: [{{key: a, effect: NoSchedule}}], kubeletExtraArgs: {args}}}
+---"
+        )
+    };
+    let found = pools(
+        &[
+            template("map", "{node-labels: 'k=v,l=w', register-with-taints: 'b=1:NoExecute'}"),
+            deployment("map"),
+            deployment("list"),
+            template(
+                "list",
+                "[{name: register-with-taints, value: 'c:NoSchedule,d=${D}:NoSchedule'}]",
+            ),
+            deployment("alone"),
+        ]
+        .concat(),
+    );
+    assert_eq!(
+        outline(&found),
+        [
+            "map: a:NoSchedule b=1:NoExecute",
+            "list: a:NoSchedule c:NoSchedule; its taint \"d=${D}:NoSchedule\" is an unrendered template",
+            "alone: ; its KubeadmConfigTemplate alone was not read, so any taints and labels there are not known",
+        ]
+    );
+    assert_fits(&found[0], &[("k=v,l=w,node-role.kubernetes.io/db,!machine-only", ALL)]);
+}
+
+#[test]
+fn eksctl_and_kops_write_taints_their_own_ways() {
+    let found = pools(
+        "
+apiVersion: eksctl.io/v1alpha5
+kind: ClusterConfig
+metadata: {name: prod}
+nodeGroups:
+- {name: map, taints: {a: 'x:NoSchedule', b: ':NoExecute', c: NoSchedule}}
+managedNodeGroups:
+- name: list
+  amiFamily: WindowsServer2022CoreContainer
+  instanceTypes: [m5.large, m5.xlarge]
+  labels: {team: '{{ .Values.team }}'}
+  taints: [{key: a, value: 1, effect: NoExecute}]
+---
+apiVersion: kops.k8s.io/v1alpha2
+kind: InstanceGroup
+metadata: {name: control, labels: {kops.k8s.io/cluster: prod}}
+spec: {role: ControlPlane, taints: ['a=:NoSchedule', bare, 'b=c:Never']}
+---
+apiVersion: kops.k8s.io/v1alpha2
+kind: InstanceGroup
+metadata: {name: jump}
+spec: {role: Bastion}
+---
+apiVersion: kops.k8s.io/v1alpha2
+kind: Cluster
+metadata: {name: prod}
+spec: {kubelet: {taints: ['all:NoExecute']}}
+",
+    );
+    assert_eq!(
+        outline(&found),
+        [
+            "map: a=x:NoSchedule b:NoExecute c:NoSchedule",
+            "list: a=1:NoExecute; its label \"team={{ .Values.team }}\" is an unrendered template",
+            "control: a:NoSchedule node-role.kubernetes.io/control-plane:NoSchedule all:NoExecute; \
+         its taint \"bare\" has no effect; its taint \"b=c\" has the unknown effect \"Never\"",
+        ]
+    );
+    assert_fits(
+        &found[1],
+        &[
+            ("kubernetes.io/os=windows,eks.amazonaws.com/nodegroup=list", ALL),
+            ("team=any,node.kubernetes.io/instance-type=m5.large", SOME),
+            ("node.kubernetes.io/instance-type=g5.xlarge", None),
+        ],
+    );
+}
+
+#[test]
+fn a_terraform_plan_gives_what_it_knows_and_nothing_that_is_sensitive() {
+    let change = |kind: &str, change| json!({"address": format!("{kind}.x"), "mode": "managed", "type": kind, "change": change});
+    let (eks, gke, aks) = (
+        "aws_eks_node_group",
+        "google_container_node_pool",
+        "azurerm_kubernetes_cluster_node_pool",
+    );
+    let taint = |key, value| json!({"key": key, "value": value, "effect": "NO_SCHEDULE"});
+    let plan = json!({"variables": {"token": {"value": "hunter2"}}, "resource_changes": [
+        change("aws_db_instance", json!({"after": {"password": "hunter2"}})),
+        change(eks, json!({"actions": ["delete"], "before": {"node_group_name": "old"}, "after": null})),
+        change(eks, json!({
+            "after": {"ami_type": "AL2023_ARM_64_STANDARD", "labels": {"key": "hunter2"}, "taint": [taint("a", "1"), taint("b", "hunter2")]},
+            "after_unknown": {"node_group_name": true},
+            "after_sensitive": {"labels": {"key": true}, "taint": [{}, {"value": true}]},
+        })),
+        change(gke, json!({"after": {"name": "later", "node_config": [{}]}, "after_unknown": {"node_config": [{"taint": true}]}})),
+        change(gke, json!({"after": {"name": "gpu", "node_config": [{"guest_accelerator": [{"count": 1, "type": "l4"}]}]}})),
+        change(aks, json!({"after": {"name": "spot", "priority": "Spot", "node_taints": ["a=b:NoExecute", null]}, "after_unknown": {"node_taints": [false, true]}})),
+    ]});
+    let found = draft::join(terraform::parts(&plan.to_string()).unwrap());
+    assert_eq!(
+        outline(&found),
+        [
+            "aws_eks_node_group.x: a=1:NoSchedule; its label key is marked as sensitive; part of its taint b is marked as sensitive",
+            "later: ; its taints are not known yet",
+            "gpu: nvidia.com/gpu=present:NoSchedule",
+            "spot: a=b:NoExecute kubernetes.azure.com/scalesetpriority=spot:NoSchedule; one of its taints is not known yet",
+        ]
+    );
+    assert_fits(&found[0], &[("kubernetes.io/arch=arm64", ALL)]);
+    assert!(!format!("{found:?}").contains("hunter2"));
+
+    let resource = json!({"address": "a", "type": eks, "values": {"node_group_name": "deep", "taint": [taint("a", "")]}});
+    let state = json!({"values": {"root_module": {"child_modules": [{"resources": [resource]}]}}});
+    assert_eq!(
+        outline(&draft::join(terraform::parts(&state.to_string()).unwrap())),
+        ["deep: a:NoSchedule"]
+    );
+}
