@@ -40,8 +40,12 @@ pub async fn run(input: &Input, args: WhatIf) -> Result<Outcome> {
             message: "what is applied holds no DaemonSet, Node or Namespace".into(),
         });
     }
-    let change =
-        Change { edits: [taint, label].concat(), nodes: nodes.unwrap_or_default(), objects };
+    let change = Change {
+        edits: [taint, label].concat(),
+        nodes: nodes.unwrap_or_default(),
+        objects,
+        ..Change::default()
+    };
     if !assessment.inventory.nodes().any(|node| change.nodes.matches(&node.labels)) {
         return Err(failure(
             format!("no node matches --nodes {}", change.nodes),

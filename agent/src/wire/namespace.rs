@@ -51,7 +51,8 @@ impl Wire for Namespace {
             .map(|text| ("scheduler.alpha.kubernetes.io/node-selector", text));
         let openshift =
             annotations.openshift_node_selector.map(|text| ("openshift.io/node-selector", text));
-        let mut namespace = model::Namespace { name, ..Default::default() };
+        let states_selector = certain || upstream.is_some();
+        let mut namespace = model::Namespace { name, states_selector, ..Default::default() };
         if let Some((annotation, text)) =
             upstream.or(openshift).filter(|(_, text)| !text.trim().is_empty())
         {

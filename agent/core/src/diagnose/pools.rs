@@ -82,8 +82,8 @@ impl PoolGap<'_> {
     }
 }
 
-/// The gaps that the definitions' lasting taints would make.
-pub fn gaps<'a>(inventory: &'a Inventory, policy: &Policy) -> Vec<PoolGap<'a>> {
+/// The gaps that the definitions' lasting taints would make, each in `state`.
+pub fn gaps<'a>(state: State, inventory: &'a Inventory, policy: &Policy) -> Vec<PoolGap<'a>> {
     let mut gaps = vec![];
     for definition in inventory.pool_definitions().filter(|pool| !pool.taints.is_empty()) {
         let pool = completed(definition, inventory);
@@ -103,7 +103,7 @@ pub fn gaps<'a>(inventory: &'a Inventory, policy: &Policy) -> Vec<PoolGap<'a>> {
             let Some(fit) = fit.filter(|_| !blocking.is_empty()) else { continue };
             let problem = Problem {
                 check: Check::Placement,
-                state: State::AtRisk,
+                state,
                 cause: Cause::Taints { tolerated_before: None, overdue: false },
                 onset: Onset::Unknown,
                 wait: Wait::None,

@@ -11,7 +11,7 @@ use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 use super::{
     nodes::{NodeEvaluator, Records},
     phase::Phase,
-    record::{Record, Round},
+    record::{Mode, Record, Round},
     timer::Observation,
     transition::{Closure, Key, StoredGap, Transition},
     withdrawals::Withdrawals,
@@ -33,12 +33,13 @@ use crate::{
 
 /// Judges a cluster once. What cannot be dated counts as having settled.
 pub fn assess(inventory: &Inventory, policy: &Policy, now: Timestamp) -> Report {
-    Ledger::new(Component::Cluster).assess(inventory, policy, now)
+    Ledger { mode: Mode::OneShot, ..Ledger::new(Component::Cluster) }.assess(inventory, policy, now)
 }
 
 #[derive(Clone, Debug)]
 pub struct Ledger {
     component: Component,
+    mode: Mode,
     reports: BTreeMap<String, Arc<NodeReport>>,
     records: BTreeMap<String, Records>,
     workloads: Workloads,
@@ -61,6 +62,7 @@ impl Ledger {
     pub fn new(component: Component) -> Self {
         Self {
             component,
+            mode: Mode::Continuous,
             reports: BTreeMap::new(),
             records: BTreeMap::new(),
             workloads: Workloads::default(),
@@ -79,36 +81,28 @@ impl Ledger {
         now: Timestamp,
     ) -> Vec<Transition> {
         let dirty = inventory.take_dirty();
-        self.evaluate(inventory, policy, dirty, Observation::First, now)
+        self.evaluate(inventory, policy, dirty, now)
     }
 
     /// What an update would find, without remembering it. It judges every node, so it suits few.
     pub fn preview(&self, inventory: &Inventory, policy: &Policy, now: Timestamp) -> Report {
         let mut trial = self.clone();
-        trial.evaluate(inventory, policy, Dirty::everything(), Observation::First, now);
+        trial.evaluate(inventory, policy, Dirty::everything(), now);
         trial.report(inventory)
     }
 
-    /// For `what-if`, where a pool's definition has its gaps whatever today's nodes show.
-    pub fn for_planning() -> Self {
-        let mut ledger = Self::new(Component::Cluster);
-        ledger.workloads.repeats_gaps_of_nodes = true;
-        ledger
+    pub(crate) fn for_planning() -> Self {
+        Self { mode: Mode::Planning, ..Self::new(Component::Cluster) }
     }
 
-    /// One look, which carries on nothing from an earlier one but which daemons were wanted.
     pub(crate) fn assess(
         &mut self,
         inventory: &Inventory,
         policy: &Policy,
         now: Timestamp,
     ) -> Report {
-        self.evaluate(inventory, policy, Dirty::everything(), Observation::Only, now);
-        self.workloads.records.clear();
-        self.records.clear();
-        let report = self.report(inventory);
-        self.reports.clear();
-        report
+        self.evaluate(inventory, policy, Dirty::everything(), now);
+        self.report(inventory)
     }
 
     /// The verdicts as they stand, without notes.
@@ -188,10 +182,10 @@ impl Ledger {
         inventory: &Inventory,
         policy: &Policy,
         mut dirty: Dirty,
-        first: Observation,
         now: Timestamp,
     ) -> Vec<Transition> {
-        let is_first = self.wakes.everything.is_none();
+        let (mode, is_first) = (self.mode, self.wakes.everything.is_none());
+        let first = if mode == Mode::Continuous { Observation::First } else { Observation::Only };
         self.add_due(&mut dirty, now);
         self.compare_peers(inventory, policy, &mut dirty, now);
         if dirty.everything {
@@ -213,6 +207,7 @@ impl Ledger {
             let mut records = self.records.remove(&name).unwrap_or_default();
             let mut round = Round {
                 policy,
+                mode,
                 observation: first,
                 now,
                 wake: None,
@@ -234,17 +229,17 @@ impl Ledger {
             round.observation = if previous.is_some() { Observation::Again } else { first };
             let report = evaluator.evaluate(node, previous.as_deref(), &mut records, &mut round);
             self.wakes.nodes.extend(round.wake.map(|wake| (name.clone(), wake)));
-            if !records.is_empty() && first != Observation::Only {
+            if !records.is_empty() && mode != Mode::OneShot {
                 self.records.insert(name.clone(), records);
             }
             self.reports.insert(name, Arc::new(report));
         }
         if dirty.everything || dirty.workloads {
             let observation =
-                if is_first || first == Observation::Only { first } else { Observation::Again };
+                if is_first || mode != Mode::Continuous { first } else { Observation::Again };
             let mut round =
-                Round { policy, observation, now, wake: None, transitions: &mut transitions };
-            self.workloads.evaluate(inventory, &expected, &mut round);
+                Round { policy, mode, observation, now, wake: None, transitions: &mut transitions };
+            self.workloads.evaluate(context, &expected, &mut round);
             self.wakes.workloads = round.wake;
         }
         let midnight = day_of(now).tomorrow().and_then(|day| day.to_zoned(TimeZone::UTC));

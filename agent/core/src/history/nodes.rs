@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    record::{Record, Round},
+    record::{Mode, Record, Round},
     transition::Closure,
     withdrawals::Withdrawals,
 };
@@ -58,7 +58,7 @@ impl NodeEvaluator<'_> {
 
         let mut unvisited = std::mem::take(records);
         let mut judged = vec![];
-        for (wanted, problems) in self.diagnose(node, expected_statics) {
+        for (wanted, problems) in self.diagnose(node, expected_statics, round.mode) {
             let (subject, name) = (&wanted.subject, wanted.subject.name().clone());
             let previous = previous.and_then(|report| report.finding(&name));
             let new = || Record::new(subject.clone(), previous.is_some_and(Finding::has_run));
@@ -140,6 +140,7 @@ impl NodeEvaluator<'_> {
         &self,
         node: &Node,
         statics: &BTreeSet<Name>,
+        mode: Mode,
     ) -> Vec<(Wanted<'_>, Option<Problems>)> {
         let Context { policy, census, .. } = self.context;
         let mut all = vec![];
@@ -151,7 +152,7 @@ impl NodeEvaluator<'_> {
 
         let absent = census.absent.get(&node.name).into_iter().flatten();
         let absent = absent.map(|pod| (Subject::StaticPod(pod.name.clone()), pod.problems(policy)));
-        for (subject, problems) in self.withdrawals.on(node, policy).chain(absent) {
+        for (subject, problems) in self.withdrawals.on(node, policy, mode).chain(absent) {
             // Under a `require` rule it has that rule's reason.
             if !is_required(subject.name(), node, policy)
                 && all.iter().all(|(known, _)| known.subject.name() != subject.name())

@@ -40,9 +40,19 @@ pub struct Record {
     spells: Option<Box<Spells>>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Continuous,
+    /// It judges once, so it keeps no record and tells of no transition.
+    OneShot,
+    /// It judges a cluster, and then the same cluster after a change.
+    Planning,
+}
+
 /// One evaluation of some records: what it reads, and what it gathers from them.
 pub struct Round<'a> {
     pub policy: &'a Policy,
+    pub mode: Mode,
     pub observation: Observation,
     pub now: Timestamp,
     /// When a verdict may change though no object does.
@@ -56,9 +66,8 @@ impl Round<'_> {
     }
 
     pub fn tell(&mut self, told: Told, subject: &Subject, node: Option<&Arc<Node>>) {
-        // A one-shot command has nobody to tell, and may have 150,000 gaps.
         if let Some((change, Gap { reason, since, .. })) =
-            told.filter(|_| self.observation != Observation::Only)
+            told.filter(|_| self.mode == Mode::Continuous)
         {
             self.transitions.push(Transition {
                 node: node.cloned(),

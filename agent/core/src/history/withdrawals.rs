@@ -9,6 +9,7 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::record::Mode;
 use crate::{
     diagnose::{
         onset::Onset,
@@ -173,11 +174,16 @@ impl Withdrawals {
     }
 
     /// The daemons that are withdrawn from `node`.
-    pub fn on(&self, node: &Node, policy: &Policy) -> impl Iterator<Item = (Subject, Problems)> {
-        self.active.iter().filter(|it| it.nodes.contains(&node.name)).map(|it| {
+    pub fn on(
+        &self,
+        node: &Node,
+        policy: &Policy,
+        mode: Mode,
+    ) -> impl Iterator<Item = (Subject, Problems)> {
+        self.active.iter().filter(|it| it.nodes.contains(&node.name)).map(move |it| {
             // An operator may take labels off for a moment. Nobody changes a spec in passing.
-            let wait =
-                if it.how == How::LabelsChanged { Wait::For(policy.settle) } else { Wait::None };
+            let may_pass = it.how == How::LabelsChanged && mode != Mode::Planning;
+            let wait = if may_pass { Wait::For(policy.settle) } else { Wait::None };
             let cause = Cause::Withdrawn { deleted: it.how == How::Deleted };
             (
                 Subject::Daemon(it.daemon.clone()),

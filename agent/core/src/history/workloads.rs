@@ -6,17 +6,19 @@ use jiff::SignedDuration;
 
 use super::{
     phase::Phase,
-    record::{Record, Round},
+    record::{Mode, Record, Round},
     transition::{Closure, Key},
 };
 use crate::{
     diagnose::{
+        clues,
+        pair::Context,
         placeable, pools,
         problem::Problems,
         wanted::{Expected, is_required},
     },
     inventory::Inventory,
-    model::{node::Node, pool::Fit},
+    model::{node::Node, pool::Fit, reason::State},
     report::{Clue, Finding, Subject},
     time::plus,
 };
@@ -28,14 +30,12 @@ const REMEMBER: SignedDuration = SignedDuration::from_mins(15);
 pub struct Workloads {
     pub records: BTreeMap<Key, Record>,
     pub findings: Vec<Finding>,
-    /// A definition has its gap even where a node with the same taints shows it.
-    pub repeats_gaps_of_nodes: bool,
 }
 
 impl Workloads {
-    pub fn evaluate(&mut self, inventory: &Inventory, expected: &Expected, round: &mut Round) {
-        let policy = round.policy;
-        let (mut unvisited, repeats) = (mem::take(&mut self.records), self.repeats_gaps_of_nodes);
+    pub fn evaluate(&mut self, context: Context, expected: &Expected, round: &mut Round) {
+        let Context { inventory, policy, .. } = context;
+        let mut unvisited = mem::take(&mut self.records);
         self.findings.clear();
         let mut visit = |key: Key, subject: Subject| {
             let mut record =
@@ -70,26 +70,27 @@ impl Workloads {
                 }
             }
         }
+        // A plan is about the nodes to come. Otherwise a node that shows the gap says it better.
+        let is_plan = round.mode == Mode::Planning;
         let gaps =
-            pools::gaps(inventory, policy).into_iter().filter(|_| inventory.has_every_node());
-        for gap in gaps.filter(|gap| repeats || !gap.shows_on_a_node(inventory, policy)) {
+            pools::gaps(if is_plan { State::Missing } else { State::AtRisk }, inventory, policy);
+        for gap in gaps.into_iter().filter(|gap| is_plan || !gap.shows_on_a_node(inventory, policy))
+        {
             let key = Key::Pool { pool: gap.pool.to_owned(), daemon: gap.daemon.name.clone() };
             let entry = visit(key, Subject::Daemon(gap.daemon.clone()));
-            if let Some(finding) =
+            if let Some(Finding { pool, trouble: Some(trouble), .. }) =
                 self.advance(entry, gap.problems, Some(&gap.node), expected, round)
             {
-                finding.pool = Some(Arc::from(gap.pool));
-                let partial = (gap.fit == Fit::Partial).then_some(Clue::PartOfPool);
-                finding
-                    .trouble
-                    .iter_mut()
-                    .for_each(|trouble| trouble.clues.extend(partial.clone()));
+                *pool = Some(Arc::from(gap.pool));
+                clues::add(trouble, Some(gap.daemon), &gap.node, context);
+                trouble.clues.extend((gap.fit == Fit::Partial).then_some(Clue::PartOfPool));
             }
         }
 
         for (key, mut record) in unvisited {
             let has_pod = matches!(&key, Key::Workload(lineage) if helpers.contains_key(lineage));
-            match (!has_pod).then(|| await_next_try(&mut record, inventory, round)).flatten() {
+            let may_return = !has_pod && round.mode == Mode::Continuous;
+            match may_return.then(|| await_next_try(&mut record, inventory, round)).flatten() {
                 Some(Linger::Reported(problems)) => {
                     drop(self.advance((key, record), problems, None, expected, round))
                 }

@@ -236,12 +236,13 @@ impl Inventory {
         }
     }
 
-    /// Forgets the other nodes, and the helpers and Deployments, which belong to none.
+    /// Forgets the other nodes, and what belongs to none: helpers, Deployments and the gaps of pools.
     pub fn keep_only_node(&mut self, node: &str) {
         self.nodes.retain(|name, _| name == node);
         self.pods.by_node.retain(|name, _| name == node);
         self.pods.waiting.clear();
         self.deployments.clear();
+        self.pools.values_mut().for_each(|pool| Arc::make_mut(pool).taints.clear());
         self.is_narrowed = true;
     }
 

@@ -8,6 +8,8 @@ pub struct Namespace {
     pub confinement: Option<NamespaceSelector>,
     /// The annotation that holds a selector which does not parse, and why it does not.
     pub malformed: Option<String>,
+    /// It has such an annotation, if only an empty one. A manifest without one leaves it alone.
+    pub states_selector: bool,
 }
 
 /// A node selector that admission adds to every pod of a namespace.

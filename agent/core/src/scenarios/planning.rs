@@ -45,7 +45,7 @@ fn a_taint_is_foreseen_by_what_the_controllers_would_do() {
         let change = Change {
             edits: vec![Edit::taint(taint).unwrap()],
             nodes: nodes.parse().unwrap(),
-            objects: vec![],
+            ..Change::default()
         };
         assert_eq!(forecast(&two_pools(), change), expected, "{taint} on {nodes}");
     }

@@ -147,7 +147,7 @@ fn upstreams_namespace_selector_counts_only_where_the_pod_stays_away() {
         world.inventory.apply(Object::Namespace(Namespace {
             name: "logging".into(),
             confinement: Some(confinement),
-            malformed: None,
+            ..Namespace::default()
         }));
         pod.into_iter().for_each(|pod| world.set_pod(DAEMON, "n", pod));
         verdicts(&world.check())

@@ -1,0 +1,136 @@
+//! An object as it would be after `kubectl apply`.
+//!
+//! A field that the manifest lacks is removed if the previous manifest had it, and else kept. Where
+//! no previous one is known, a workload's manifest is taken to be all that there is to it.
+
+use jiff::Timestamp;
+
+use crate::model::{
+    daemonset::DaemonSet, deployment::Deployment, namespace::Namespace, node::Node,
+    scheduling::Scheduling, selector::Selector, template::Template,
+};
+
+/// One pod template, in the two forms that are kept of it.
+#[derive(Clone, Copy)]
+pub struct Spec<'a> {
+    pub scheduling: &'a Scheduling,
+    pub template: Option<&'a Template>,
+}
+
+/// The three sides of a merge.
+pub struct Sides<T> {
+    pub live: T,
+    pub manifest: T,
+    pub previous: Option<T>,
+}
+
+impl Sides<Spec<'_>> {
+    /// Whether the live value at `path` stays, as neither manifest says anything of it.
+    fn keeps(&self, path: &str) -> bool {
+        let is_silent = |spec: Spec| spec.template.is_some_and(|template| !template.sets(path));
+        is_silent(self.manifest) && self.previous.is_some_and(is_silent)
+    }
+
+    fn pick<T>(&self, path: &str, live: T, manifest: T) -> T {
+        if self.keeps(path) { live } else { manifest }
+    }
+
+    fn scheduling(&self) -> Scheduling {
+        let (live, manifest) = (self.live.scheduling.clone(), self.manifest.scheduling.clone());
+        // A map merges key by key. These lists are replaced whole.
+        let kept = live
+            .node_selector
+            .0
+            .into_iter()
+            .filter(|test| self.keeps(&format!("/spec/nodeSelector/{}", test.key)));
+        let mut tests: Vec<_> = kept.chain(manifest.node_selector.0).collect();
+        tests.sort_by(|one, other| one.key.cmp(&other.key));
+        Scheduling {
+            node_name: self.pick("/spec/nodeName", live.node_name, manifest.node_name),
+            node_selector: Selector(tests),
+            affinity: self.pick(
+                "/spec/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution",
+                live.affinity,
+                manifest.affinity,
+            ),
+            tolerations: self.pick("/spec/tolerations", live.tolerations, manifest.tolerations),
+        }
+    }
+
+    /// Any change to the template is a rollout.
+    fn rolls(&self, merged: &Scheduling) -> bool {
+        let previous = self.previous.and_then(|spec| spec.template);
+        let templates = self.live.template.zip(self.manifest.template);
+        merged != self.live.scheduling
+            || templates.is_some_and(|(live, manifest)| live.is_changed_by(manifest, previous))
+    }
+}
+
+impl<'a, T> Sides<&'a T> {
+    fn map<U>(&self, part: impl Fn(&'a T) -> U) -> Sides<U> {
+        Sides {
+            live: part(self.live),
+            manifest: part(self.manifest),
+            previous: self.previous.map(part),
+        }
+    }
+}
+
+/// With whether its template changes.
+pub fn daemon_set(sides: Sides<&DaemonSet>, now: Timestamp) -> (DaemonSet, bool) {
+    let Sides { live, manifest, previous } = sides;
+    let specs = sides.map(|it| Spec { scheduling: &it.scheduling, template: it.template.as_ref() });
+    let scheduling = specs.scheduling();
+    let rolls = specs.rolls(&scheduling);
+    let has_no_rules = |daemon: &DaemonSet| daemon.ignore == Ok(vec![]);
+    let keeps_rules = has_no_rules(manifest) && previous.is_some_and(has_no_rules);
+    let merged = DaemonSet {
+        uid: live.uid.clone(),
+        created: live.created,
+        changed: if rolls { Some(now) } else { live.changed },
+        manager: live.manager.clone().or(manifest.manager.clone()),
+        scheduling,
+        host_network: specs.pick("/spec/hostNetwork", live.host_network, manifest.host_network),
+        critical: specs.pick("/spec/priorityClassName", live.critical, manifest.critical),
+        ignore: if keeps_rules { live } else { manifest }.ignore.clone(),
+        ..manifest.clone()
+    };
+    (merged, rolls)
+}
+
+/// With whether its template changes.
+pub fn deployment(sides: Sides<&Deployment>, now: Timestamp) -> (Deployment, bool) {
+    let Sides { live, manifest, .. } = sides;
+    let specs = sides.map(|it| Spec { scheduling: &it.scheduling, template: it.template.as_ref() });
+    let scheduling = specs.scheduling();
+    let rolls = specs.rolls(&scheduling);
+    let merged = Deployment {
+        uid: live.uid.clone(),
+        created: live.created,
+        changed: if rolls { Some(now) } else { live.changed },
+        manager: live.manager.clone().or(manifest.manager.clone()),
+        has_ready_pod: live.has_ready_pod,
+        scheduling,
+        critical: specs.pick("/spec/priorityClassName", live.critical, manifest.critical),
+        ..manifest.clone()
+    };
+    (merged, rolls || (live.scaled_to_zero && !manifest.scaled_to_zero))
+}
+
+/// Most of a Node is the kubelet's, so only what a manifest names is ever changed.
+pub fn node(Sides { live, manifest, previous }: Sides<&Node>) -> Node {
+    let mut merged = live.clone();
+    merged.labels.retain(|key, _| previous.is_none_or(|old| !old.labels.contains_key(key)));
+    merged.labels.extend(manifest.labels.clone());
+    let states_taints = |node: &Node| node.states_taints || !node.taints.is_empty();
+    if states_taints(manifest) || previous.is_some_and(states_taints) {
+        merged.taints = manifest.taints.clone();
+    }
+    merged
+}
+
+/// `None` where the live one stays as it is.
+pub fn namespace(manifest: &Namespace, previous: Option<&Namespace>) -> Option<Namespace> {
+    let states_selector = |it: &Namespace| it.states_selector || it.confinement.is_some();
+    (states_selector(manifest) || previous.is_some_and(states_selector)).then(|| manifest.clone())
+}

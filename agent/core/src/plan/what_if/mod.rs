@@ -1,0 +1,164 @@
+//! What a change to a cluster would do. Only placement can be foreseen: a crash is neither opened
+//! nor closed by a change of spec.
+
+mod apply;
+mod edit;
+mod merge;
+
+use std::{borrow::Cow, collections::BTreeMap};
+
+use apply::Applied;
+pub use edit::Edit;
+use jiff::Timestamp;
+
+use crate::{
+    diagnose::pools,
+    history::Ledger,
+    inventory::Inventory,
+    model::{
+        name::Name,
+        object::Object,
+        reason::{Reason, State},
+        selector::Selector,
+    },
+    notes,
+    policy::Policy,
+    report::{Clue, Finding, Note, NoteKind, Report},
+    words::{count, some_of},
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct Change {
+    pub edits: Vec<Edit>,
+    /// The nodes that `edits` are made to.
+    pub nodes: Selector,
+    /// The manifests to apply.
+    pub objects: Vec<Object>,
+    /// The manifests that were applied last, if known. What `objects` lacks of them is deleted.
+    pub previous: Option<Vec<Object>>,
+    /// The DaemonSets to delete.
+    pub deletions: Vec<Name>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Forecast {
+    pub placement_only: bool,
+    /// New gaps, and those that get worse.
+    pub opened: Vec<Finding>,
+    /// As they stand before the change.
+    pub closed: Vec<Finding>,
+    /// The pairs that stop being wanted, as they stand before the change. None counts as closed.
+    pub withdrawn: Vec<Finding>,
+    /// Every verdict after the change. A pod that is yet to be made is settling.
+    pub after: Report,
+    pub notes: Vec<Note>,
+}
+
+pub fn what_if(
+    inventory: &Inventory,
+    change: &Change,
+    policy: &Policy,
+    now: Timestamp,
+) -> Forecast {
+    let inventory = with_previous_pools(inventory, change);
+    let applied = Applied::new(&inventory, change, policy, now);
+    let changed = &applied.inventory;
+    let mut ledger = Ledger::for_planning();
+    let (before, after) =
+        (ledger.assess(&inventory, policy, now), ledger.assess(changed, policy, now));
+
+    let is_withdrawn = |old: &&Finding| {
+        let is_unwanted = match after.counterpart(old) {
+            Some(new) => new.reason() == Some(Reason::Withdrawn),
+            None => old.node.is_some() || !is_wanted_by_pool(old, changed),
+        };
+        is_unwanted && old.subject.daemon().is_some() && old.reason() != Some(Reason::Withdrawn)
+    };
+    let is_closed = |old: &&Finding| {
+        !is_withdrawn(old)
+            && after
+                .counterpart(old)
+                .is_none_or(|new| is_placement_gap(old) && !is_placement_gap(new))
+    };
+    let is_opened =
+        |new: &&Finding| is_placement_gap(new) && is_worse(before.counterpart(new), new);
+    let withdrawn: Vec<_> = before.findings().filter(is_withdrawn).cloned().collect();
+
+    let mut messages = applied.notes.clone();
+    messages.extend(narrowed(&withdrawn, &after));
+    if !change.edits.is_empty() && change.objects.is_empty() && changed.nodes == inventory.nodes {
+        messages.push("the change leaves every node as it is".into());
+    }
+    let mut notes: Vec<_> =
+        messages.into_iter().map(|message| Note { kind: NoteKind::Change, message }).collect();
+    let pools = change.objects.iter().filter_map(|object| {
+        if let Object::PoolDefinition(pool) = object { Some(&**pool) } else { None }
+    });
+    notes.extend(notes::on_pools(pools, &inventory));
+    Forecast {
+        placement_only: after.placement_only,
+        opened: after.findings().filter(is_opened).map(without_hints_of_age).collect(),
+        closed: before.gaps().filter(is_closed).cloned().collect(),
+        withdrawn,
+        after,
+        notes,
+    }
+}
+
+/// Terraform's and eksctl's pools are in no cluster, so only the previous files show that their
+/// gaps are old.
+fn with_previous_pools<'a>(inventory: &'a Inventory, change: &Change) -> Cow<'a, Inventory> {
+    let mut inventory = Cow::Borrowed(inventory);
+    for object in change.previous.iter().flatten() {
+        if let Object::PoolDefinition(pool) = object
+            && !inventory.pools.contains_key(&(pool.name.clone(), pool.kind))
+        {
+            inventory.to_mut().apply(object.clone());
+        }
+    }
+    inventory
+}
+
+fn is_placement_gap(finding: &Finding) -> bool {
+    finding.is_gap() && finding.reason().is_some_and(Reason::is_placement)
+}
+
+fn is_worse(old: Option<&Finding>, new: &Finding) -> bool {
+    let Some(old) = old.filter(|old| old.is_gap()) else { return true };
+    let loses_pod =
+        new.state != State::AtRisk && (old.state == State::AtRisk || !is_placement_gap(old));
+    loses_pod || (new.reason() == Some(Reason::Withdrawn) && old.reason() != new.reason())
+}
+
+/// Whether the definition that `finding` is about still exists, and its daemon still selects it.
+fn is_wanted_by_pool(finding: &Finding, inventory: &Inventory) -> bool {
+    let Some(daemon) = inventory.daemon(finding.name()) else { return false };
+    let mut own =
+        inventory.pool_definitions().filter(|pool| Some(&*pool.name) == finding.pool.as_deref());
+    own.any(|pool| pools::completed(pool, inventory).fit(&daemon.scheduling).is_some())
+}
+
+/// A node that is applied is young, which says nothing of whether its taints pass.
+fn without_hints_of_age(finding: &Finding) -> Finding {
+    let mut finding = finding.clone();
+    finding
+        .trouble
+        .iter_mut()
+        .for_each(|it| it.clues.retain(|clue| !matches!(clue, Clue::NewTaint(_))));
+    finding
+}
+
+/// A daemon that stops wanting a node may open no gap, and still be a surprise.
+fn narrowed(withdrawn: &[Finding], after: &Report) -> Vec<String> {
+    let mut left = BTreeMap::<&Name, Vec<&str>>::new();
+    for finding in
+        withdrawn.iter().filter(|old| after.counterpart(old).is_none_or(|new| !new.is_gap()))
+    {
+        finding.node_name().inspect(|node| left.entry(finding.name()).or_default().push(node));
+    }
+    let note = |(daemon, nodes): (&Name, Vec<&str>)| {
+        let (number, names) = (count(nodes.len(), "node"), some_of(nodes.iter(), 3));
+        format!("{daemon} would no longer be wanted on {number} ({names})")
+    };
+    left.into_iter().map(note).collect()
+}
