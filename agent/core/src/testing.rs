@@ -7,6 +7,7 @@ use proptest::test_runner::{Config, RngSeed};
 
 use crate::{
     history::{Key, Ledger, StoredGap, Transition},
+    model::{deployment::Deployment, pod::Replica, pool::PoolDefinition},
     ownership::Component,
     *,
 };
@@ -69,6 +70,30 @@ pub fn daemon(name: &str, tolerations: &[&str]) -> DaemonSet {
     };
     daemon.scheduling.tolerations = tolerations.iter().map(|text| toleration(text)).collect();
     daemon
+}
+
+pub fn scheduling(selector: &str, tolerations: &[&str]) -> Scheduling {
+    let tolerations = tolerations.iter().map(|text| toleration(text)).collect();
+    Scheduling { node_selector: selector.parse().unwrap(), tolerations, ..Scheduling::default() }
+}
+
+/// A platform DaemonSet with this node selector.
+pub fn selecting(name: &str, selector: &str) -> DaemonSet {
+    DaemonSet { scheduling: scheduling(selector, &[]), ..daemon(name, &[]) }
+}
+
+pub fn pool(name: &str, label_list: &str, taints: &[&str]) -> PoolDefinition {
+    let Node { labels, taints, .. } = node("", label_list, taints);
+    PoolDefinition { name: name.into(), labels, taints, ..PoolDefinition::default() }
+}
+
+pub fn waiting(name: &str, created: Option<Timestamp>) -> WaitingPod {
+    WaitingPod { name: name.parse().unwrap(), created, ..WaitingPod::default() }
+}
+
+/// A pod that turned unready at `since`, after a day of readiness.
+pub fn unready(since: Timestamp) -> PodStatus {
+    PodStatus { ready: false, ready_changed: Some(since), ..running() }
 }
 
 /// A pod that has been ready for a day.
@@ -145,6 +170,87 @@ impl World {
         }));
     }
 
+    /// Changes the one pod that `daemon` has on `node`.
+    pub fn edit_pod(&mut self, daemon: &str, node: &str, edit: impl FnOnce(&mut DaemonPod)) {
+        let name: Name = format!("{daemon}-{node}").parse().unwrap();
+        let mut pod =
+            self.inventory.pods_on(node).iter().find(|pod| pod.name == name).unwrap().clone();
+        edit(&mut pod);
+        self.inventory.apply(Object::Pod(Pod {
+            name,
+            node: Some(node.into()),
+            role: Role::Daemon(pod),
+        }));
+    }
+
+    pub fn add_waiting(&mut self, pod: WaitingPod) {
+        let name = pod.name.clone();
+        self.inventory.apply(Object::Pod(Pod {
+            name,
+            node: None,
+            role: Role::Waiting(pod.into()),
+        }));
+    }
+
+    /// Gives `job` a waiting pod.
+    pub fn add_job(&mut self, job: &str, selector: &str, created: Option<Timestamp>) {
+        let parent =
+            Parent { kind: ParentKind::Job, name: job.parse().unwrap(), uid: String::new() };
+        let pod = WaitingPod {
+            scheduling: scheduling(selector, &[]),
+            parent: Some(parent),
+            ..waiting(&format!("{job}-pod"), created)
+        };
+        self.add_waiting(pod);
+    }
+
+    /// A critical Deployment, with a ready pod on `node`.
+    pub fn add_deployment(&mut self, name: &str, scheduling: Scheduling, node: &str) {
+        let name: Name = name.parse().unwrap();
+        let replica = Replica {
+            deployment: name.clone(),
+            ready: true,
+            tolerations: scheduling.tolerations.clone(),
+        };
+        let pod = Pod {
+            name: format!("{name}-{node}").parse().unwrap(),
+            node: Some(node.into()),
+            role: Role::Replica(replica.into()),
+        };
+        let deployment = Deployment {
+            name,
+            scheduling,
+            critical: true,
+            created: ago("24h"),
+            ..Deployment::default()
+        };
+        self.inventory.apply(Object::Deployment(deployment.into()));
+        self.inventory.apply(Object::Pod(pod));
+    }
+
+    pub fn add_pool(&mut self, pool: PoolDefinition) {
+        self.inventory.apply(Object::PoolDefinition(pool.into()));
+    }
+
+    /// A new ledger that knows only what the Events of the open gaps hold.
+    pub fn restart(&mut self) {
+        let report = self.ledger.report(&self.inventory);
+        self.ledger = Ledger::new(Component::Cluster);
+        for gap in report.gaps() {
+            let stored = StoredGap::of(gap).unwrap();
+            match (gap.subject.daemon(), gap.node_name()) {
+                (Some(daemon), Some(node)) if stored.reason == Reason::Withdrawn => {
+                    let known = DaemonSet {
+                        images: daemon.images.clone(),
+                        ..DaemonSet::new(daemon.name.clone())
+                    };
+                    self.ledger.restore_withdrawn(&mut self.inventory, node, known, stored);
+                }
+                _ => self.ledger.restore(&mut self.inventory, Key::of(gap), stored),
+            }
+        }
+    }
+
     /// Hands the ledger a gap of `daemon` on node `n`, as an earlier process stored it.
     pub fn restore(&mut self, daemon: &str, since: &str, reason: Reason, has_run: bool) {
         let gap = StoredGap { since: ago(since).unwrap(), reason, has_run, flapping: false };
@@ -177,4 +283,13 @@ pub fn verdicts(report: &Report) -> String {
             None => finding.state.to_string(),
         };
     words::join(report.findings().map(verdict), ", ")
+}
+
+/// Each gap's node or pool, state and reason: `n missing Withdrawn`.
+pub fn gaps(report: &Report) -> String {
+    let gap = |gap: &Finding| {
+        let place = gap.node_name().or(gap.pool.as_deref()).unwrap_or("-");
+        format!("{place} {} {}", gap.state, gap.reason().unwrap())
+    };
+    words::join(report.gaps().map(gap), ", ")
 }

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{pair::Context, tolerated::blocking_taints, vendor};
+use super::{pair::Context, tolerated::blocking_taints, vendor, wanted::is_required};
 use crate::{
     inventory::Inventory,
     model::{
@@ -45,7 +45,11 @@ pub fn add(
         }
         (Cause::Taints { tolerated_before, .. }, Some(daemon)) => {
             *tolerated_before = revisions_since_tolerated(daemon, node, context);
-            if tolerated_before.is_none() && trouble.state == State::Missing {
+            let is_slip = tolerated_before.is_some() || (daemon.critical && trouble.has_run);
+            if trouble.state == State::Missing
+                && !is_slip
+                && !is_required(&daemon.name, node, context.policy)
+            {
                 trouble.clues.extend(sign_of_intent(trouble, daemon, node, context));
             }
             return add_new_taints(trouble, node, context);

@@ -195,12 +195,6 @@ impl Record {
         }
         let same = problems.list.iter().find(|it| it.cause.reason() == stored.reason);
         let check = match (same, stored.reason) {
-            // A taint that is known to have come later is not the one that it rested on.
-            (Some(&Problem { check: Check::PassingTaint, onset: Onset::At(came), .. }), _)
-                if came > plus(stored.since, NEWS_DELAY) =>
-            {
-                return;
-            }
             (Some(problem), _) => problem.check,
             (None, Reason::NotCreated | Reason::Unschedulable) => Check::Bound,
             (None, reason) if reason.is_pod_fault() => Check::Ready,

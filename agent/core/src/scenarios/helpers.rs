@@ -1,27 +1,12 @@
-use jiff::Timestamp;
-
-use super::{GPU, LEAVING};
-use crate::{testing::*, *};
-
-fn add_job(world: &mut World, job: &str, selector: &str, created: Option<Timestamp>) {
-    let name: Name = format!("{job}-pod").parse().unwrap();
-    let pod = WaitingPod {
-        name: name.clone(),
-        uid: String::new(),
-        created,
-        scheduling: Scheduling {
-            node_selector: selector.parse().unwrap(),
-            ..Scheduling::default()
-        },
-        parent: Some(Parent {
-            kind: ParentKind::Job,
-            name: job.parse().unwrap(),
-            uid: String::new(),
-        }),
-        ..WaitingPod::default()
-    };
-    world.inventory.apply(Object::Pod(Pod { name, node: None, role: Role::Waiting(pod.into()) }));
-}
+use super::{DAEMON, GPU, LEAVING};
+use crate::{
+    model::{
+        event::{PodEvent, PodEventKind},
+        pod::Controller,
+    },
+    testing::*,
+    *,
+};
 
 #[test]
 fn a_helper_is_stranded_only_when_taints_close_every_node_that_it_selects() {
@@ -45,7 +30,7 @@ fn a_helper_is_stranded_only_when_taints_close_every_node_that_it_selects() {
         };
         let mut world =
             World::new([node("gpu", "pool=gpu", &[GPU]), node("cpu", "", &[]), new], []);
-        add_job(&mut world, job, selector, ago(age));
+        world.add_job(job, selector, ago(age));
         assert_eq!(verdicts(&world.check()), expected, "{why}");
     }
 }
@@ -58,7 +43,7 @@ fn the_advice_counts_nodes_by_taint_and_offers_the_fewest_tolerations() {
         node("c", "", &[GPU]),
     ];
     let mut world = World::new(nodes, []);
-    add_job(&mut world, "kube-system/wipe", "", ago("1h"));
+    world.add_job("kube-system/wipe", "", ago("1h"));
     assert_eq!(
         advice::message(&world.check().helpers[0]),
         "kube-system/wipe cannot start, because taints close the 3 nodes that it selects \
@@ -70,7 +55,7 @@ fn the_advice_counts_nodes_by_taint_and_offers_the_fewest_tolerations() {
 #[test]
 fn a_steady_helper_keeps_each_count_with_its_taint() {
     let mut world = World::new([node("a", "", &[GPU, LEAVING]), node("b", "", &[GPU])], []);
-    add_job(&mut world, "kube-system/wipe", "", ago("1h"));
+    world.add_job("kube-system/wipe", "", ago("1h"));
     let message = advice::message(&world.check().helpers[0].steady());
     assert!(message.contains("(pool=gpu:NoSchedule blocks 2 nodes)"), "{message}");
 }
@@ -78,13 +63,13 @@ fn a_steady_helper_keeps_each_count_with_its_taint() {
 #[test]
 fn a_job_that_is_made_again_is_one_lasting_problem() {
     let mut world = World::new([node("gpu", "", &[GPU])], []);
-    add_job(&mut world, "kube-system/wipe-29671920", "", ago("10m"));
+    world.add_job("kube-system/wipe-29671920", "", ago("10m"));
     world.after("0s");
     world.inventory.remove_pod(&"kube-system/wipe-29671920-pod".parse().unwrap(), None);
     assert_eq!(verdicts(&world.after("1s")), "unplaceable UntoleratedTaint");
     assert_eq!(verdicts(&world.after("5m")), "");
     let now = world.now;
-    add_job(&mut world, "kube-system/wipe-29671930", "", Some(now));
+    world.add_job("kube-system/wipe-29671930", "", Some(now));
     let report = world.after("0s");
     assert_eq!(
         (report.helpers[0].state, report.helpers[0].since()),
@@ -92,4 +77,125 @@ fn a_job_that_is_made_again_is_one_lasting_problem() {
     );
     world.set_node(node("gpu", "", &[]));
     assert_eq!(verdicts(&world.after("0s")), "");
+}
+
+#[test]
+fn any_one_off_pod_of_the_platform_is_a_helper() {
+    let bare = |name| waiting(name, ago("1h"));
+    for (why, pod, is_helper) in [
+        ("in a system namespace", bare("longhorn-system/share"), true),
+        ("privileged", WaitingPod { host_access: true, ..bare("shop/debug") }, true),
+        ("beside a platform daemon", bare("logging/migrate"), true),
+        ("default holds anything", bare("default/train"), false),
+        ("a tenant's", bare("shop/train"), false),
+        ("excluded", bare("logging/tenant-report"), false),
+        (
+            "a StatefulSet's",
+            WaitingPod { controller: Controller::Other, ..bare("logging/store-0") },
+            false,
+        ),
+    ] {
+        let mut world = World::new(
+            [node("n", "", &[GPU])],
+            [daemon(DAEMON, &["*"]), daemon("default/agent", &["*"])],
+        );
+        world.policy.exclude = vec!["logging/tenant-*".parse().unwrap()];
+        world.add_waiting(pod);
+        assert_eq!(world.check().helpers.len(), usize::from(is_helper), "{why}");
+    }
+}
+
+#[test]
+fn a_pod_that_waits_for_a_new_node_gets_all_of_settle() {
+    let pod = || waiting("kube-system/wipe", ago("2m"));
+    let event = PodEvent { pod: pod().name, at: ago("1m"), kind: PodEventKind::ScaleUp };
+    let other_scheduler = WaitingPod { other_scheduler: true, ..pod() };
+    for (why, pod, object, waits) in [
+        ("another scheduler", other_scheduler, None, true),
+        ("an autoscaler's Event", pod(), Some(Object::PodEvent(event)), true),
+        (
+            "a pool would admit it",
+            pod(),
+            Some(Object::PoolDefinition(pool("p", "", &[]).into())),
+            true,
+        ),
+        (
+            "that pool is tainted too",
+            pod(),
+            Some(Object::PoolDefinition(pool("p", "", &[GPU]).into())),
+            false,
+        ),
+    ] {
+        let mut world = World::new([node("n", "", &[GPU])], []);
+        world.add_waiting(pod);
+        world.after("0s");
+        object.into_iter().for_each(|object| world.inventory.apply(object));
+        assert_eq!(world.check().gaps().count(), usize::from(!waits), "{why}");
+        assert_eq!(world.after("0s").gaps().count(), usize::from(!waits), "{why}, looked up late");
+        assert_eq!(gaps(&world.after("8m")), "- unplaceable UntoleratedTaint", "{why}");
+    }
+}
+
+#[test]
+fn a_deployment_is_at_risk_only_when_lasting_taints_close_every_node() {
+    const CORDON: &str = "node.kubernetes.io/unschedulable:NoSchedule";
+    const FARGATE: &str = "eks.amazonaws.com/compute-type=fargate:NoSchedule";
+    for (why, own, other, pool_taints, expected) in [
+        ("all are tainted", GPU, &[GPU][..], None, "- at-risk UntoleratedTaint"),
+        ("one is open", GPU, &[], None, ""),
+        ("one is cordoned", GPU, &[CORDON], None, ""),
+        ("one is leaving", GPU, &[LEAVING], None, ""),
+        ("it runs on a virtual node", FARGATE, &[GPU], None, ""),
+        ("a pool would make a node", GPU, &[GPU], Some(&[][..]), ""),
+        ("a tainted one", GPU, &[GPU], Some(&[GPU]), "- at-risk UntoleratedTaint"),
+    ] {
+        let mut world = World::new([node("own", "", &[own]), node("other", "", other)], []);
+        world.add_deployment("kube-system/dns", Scheduling::default(), "own");
+        pool_taints.inspect(|taints| world.add_pool(pool("p", "", taints)));
+        assert_eq!(gaps(&world.check()), expected, "{why}");
+    }
+}
+
+#[test]
+fn a_deployments_waiting_pod_makes_it_unplaceable_unless_it_is_a_helper_itself() {
+    let mut world = World::new([node("n", "", &[GPU])], []);
+    world.add_deployment("kube-system/dns", Scheduling::default(), "n");
+    let controller = Controller::Deployment("kube-system/dns".parse().unwrap());
+    world.add_waiting(WaitingPod { controller, ..waiting("kube-system/dns-x", Some(NOW)) });
+    assert_eq!(gaps(&world.after("0s")), "- at-risk UntoleratedTaint");
+    let report = world.after("1m");
+    assert_eq!(
+        (gaps(&report).as_str(), report.helpers[0].subject.kind()),
+        ("- unplaceable UntoleratedTaint", "Deployment")
+    );
+    world.policy.helpers = vec!["kube-system/dns-*".parse().unwrap()];
+    assert_eq!(words::join(world.check().gaps().map(|gap| gap.subject.kind()), ","), "Pod");
+}
+
+#[test]
+fn no_fix_tolerates_a_leaving_taint_or_a_virtual_nodes() {
+    for taints in [&[LEAVING][..], &["virtual-kubelet.io/provider=aci:NoSchedule"], &[GPU, LEAVING]]
+    {
+        let mut world = World::new([node("n", "", taints)], [daemon(DAEMON, &[])]);
+        world.add_job("kube-system/wipe", "", ago("1h"));
+        let report = world.check();
+        assert_eq!(report.helpers.len(), 1);
+        let fixes =
+            words::join(report.gaps().filter_map(|gap| advice::Kubectl::default().fix(gap)), "\n");
+        assert_eq!(fixes.contains("gpu"), taints.contains(&GPU), "{fixes}");
+        assert!(!fixes.contains("karpenter") && !fixes.contains("virtual"), "{fixes}");
+    }
+}
+
+#[test]
+fn a_pools_definition_has_only_the_gaps_that_no_node_shows() {
+    let mut world = World::new(
+        [node("n", "kubernetes.io/os=linux", &[GPU])],
+        [selecting(DAEMON, "kubernetes.io/os=linux")],
+    );
+    world.add_pool(pool("gpu", "", &[GPU]));
+    world.add_pool(pool("db", "", &["db:NoExecute"]));
+    world.add_pool(pool("starting", "", &["example.com/not-ready:NoSchedule"]));
+    world.add_pool(pool("windows", "kubernetes.io/os=windows", &["os:NoSchedule"]));
+    assert_eq!(gaps(&world.check()), "n missing UntoleratedTaint, db at-risk UntoleratedTaint");
 }

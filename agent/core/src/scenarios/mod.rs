@@ -1,9 +1,14 @@
 //! The rules at work together, on small clusters and over time.
 
+mod flapping;
 mod helpers;
+mod intent;
+mod laws;
 mod planning;
 mod rules;
 mod settling;
+mod withdrawn;
+mod working;
 
 const DAEMON: &str = "logging/vector";
 const GPU: &str = "pool=gpu:NoSchedule";

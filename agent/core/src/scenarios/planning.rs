@@ -10,12 +10,17 @@ use crate::{
     *,
 };
 
+fn place(finding: &Finding) -> &str {
+    finding.node_name().or(finding.pool.as_deref()).unwrap_or(finding.name().name())
+}
+
+/// `+` for a gap that opens, `-` for one that closes, `~` for a pair that stops being wanted.
 fn forecast(world: &World, change: Change) -> String {
     let forecast = what_if(&world.inventory, &change, &world.policy, NOW);
-    let opened =
-        forecast.opened.iter().map(|gap| format!("+{} {}", gap.node_name().unwrap(), gap.state));
-    let closed = forecast.closed.iter().map(|gap| format!("-{}", gap.node_name().unwrap()));
-    words::join(opened.chain(closed), ", ")
+    let opened = forecast.opened.iter().map(|gap| format!("+{} {}", place(gap), gap.state));
+    let closed = forecast.closed.iter().map(|gap| format!("-{}", place(gap)));
+    let withdrawn = forecast.withdrawn.iter().map(|pair| format!("~{}", place(pair)));
+    words::join(opened.chain(closed).chain(withdrawn), ", ")
 }
 
 fn two_pools() -> World {
@@ -63,6 +68,92 @@ fn a_new_template_opens_and_closes_gaps_as_its_rollout_would() {
     assert_eq!(apply(daemon(DAEMON, &["pool"])), "+db missing, -gpu");
     assert_eq!(apply(DaemonSet { on_delete: true, ..daemon(DAEMON, &[]) }), "+db at-risk");
     assert_eq!(apply(daemon("logging/new", &["pool"])), "+db missing");
+}
+
+fn applying(object: Object) -> Change {
+    Change { objects: vec![object], ..Change::default() }
+}
+
+fn with_template(daemon: DaemonSet, spec: serde_json::Value) -> Object {
+    let template = Some(model::template::Template::of(&serde_json::json!({"spec": spec})));
+    Object::DaemonSet(DaemonSet { template, ..daemon }.into())
+}
+
+#[test]
+fn any_change_to_the_template_takes_away_a_pod_that_cannot_come_back() {
+    let image = |image| with_template(daemon(DAEMON, &[]), serde_json::json!({"image": image}));
+    let mut world = World::new([node("n", "", &[GPU])], []);
+    world.inventory.apply(image("i:1"));
+    world.set_pod(DAEMON, "n", running());
+    assert_eq!(forecast(&world, applying(image("i:1"))), "");
+    assert_eq!(forecast(&world, applying(image("i:2"))), "+n missing");
+}
+
+#[test]
+fn a_field_that_neither_manifest_has_is_kept() {
+    let bare = || with_template(daemon(DAEMON, &[]), serde_json::json!({"image": "i"}));
+    let tolerant = || {
+        with_template(
+            daemon(DAEMON, &["db"]),
+            serde_json::json!({"image": "i", "tolerations": [{"key": "db"}]}),
+        )
+    };
+    let mut world = two_pools();
+    world.inventory.apply(tolerant());
+    for (previous, expected) in
+        [(Some(bare()), ""), (Some(tolerant()), "+db missing"), (None, "+db missing")]
+    {
+        let change = Change { previous: previous.map(|it| vec![it]), ..applying(bare()) };
+        assert_eq!(forecast(&world, change), expected);
+    }
+    let labelled = applying(Object::Node(node("gpu", "team=ml", &[]).into()));
+    assert_eq!(forecast(&world, labelled), "", "a Node keeps its taints");
+}
+
+#[test]
+fn a_daemon_that_leaves_closes_no_gap() {
+    let all = "~cpu, ~db, ~gpu";
+    let opens = format!("+cpu missing, +db missing, +gpu missing, {all}");
+    let mut world = two_pools();
+    let apply = |selector| applying(Object::DaemonSet(selecting(DAEMON, selector).into()));
+    let delete = || Change { deletions: vec![DAEMON.parse().unwrap()], ..Change::default() };
+    assert_eq!(forecast(&world, apply("pool=cpu")), "~db, ~gpu");
+    assert_eq!(forecast(&world, apply("pool=typo")), opens);
+    assert_eq!(forecast(&world, delete()), all);
+    world.set_daemon(DaemonSet { critical: true, ..selecting(DAEMON, "pool") });
+    assert_eq!(forecast(&world, delete()), opens);
+    let previous = Some(apply("").objects);
+    assert_eq!(forecast(&world, Change { previous, ..Change::default() }), opens);
+    let edits = vec![Edit::label("pool-").unwrap()];
+    assert_eq!(forecast(&world, Change { edits, ..Change::default() }), opens);
+}
+
+#[test]
+fn a_new_pool_has_its_gaps_whatever_todays_nodes_show() {
+    let definition = || Object::PoolDefinition(pool("ml", "", &[GPU]).into());
+    assert_eq!(forecast(&two_pools(), applying(definition())), "+ml missing");
+    let unchanged = Change { previous: Some(vec![definition()]), ..applying(definition()) };
+    assert_eq!(forecast(&two_pools(), unchanged), "");
+}
+
+#[test]
+fn a_deployment_that_would_have_nowhere_to_go_is_named() {
+    let mut world = World::new([node("a", "pool=a", &[]), node("b", "", &[GPU])], []);
+    world.add_deployment("kube-system/dns", Scheduling::default(), "a");
+    for (taint, expected) in [
+        ("x:NoSchedule", "+dns at-risk"),
+        ("x:NoExecute", "+dns unplaceable"),
+        ("x:PreferNoSchedule", ""),
+    ] {
+        let change = Change { edits: vec![Edit::taint(taint).unwrap()], ..Change::default() };
+        assert_eq!(forecast(&world, change), expected, "{taint}");
+    }
+    let pinned = model::deployment::Deployment {
+        name: "kube-system/new".parse().unwrap(),
+        scheduling: scheduling("!pool", &[]),
+        ..Default::default()
+    };
+    assert_eq!(forecast(&world, applying(Object::Deployment(pinned.into()))), "+new unplaceable");
 }
 
 #[test]

@@ -15,12 +15,6 @@ fn ignore(name: &str, nodes: &str, reasons: &[Reason], until: Option<&str>) -> I
     }
 }
 
-fn selecting(name: &str, selector: &str) -> DaemonSet {
-    let mut daemon = daemon(name, &[]);
-    daemon.scheduling.node_selector = selector.parse().unwrap();
-    daemon
-}
-
 #[test]
 fn only_platform_daemons_are_judged() {
     let plain = |name: &str| DaemonSet { host_access: false, ..daemon(name, &[]) };
@@ -171,10 +165,16 @@ fn a_pod_of_an_earlier_daemonset_of_the_same_name_does_not_count() {
 
 #[test]
 fn a_selector_that_misses_by_a_slip_is_a_note() {
-    let labels = "kubernetes.io/os=linux,kubernetes.io/arch=arm64,node-role.kubernetes.io/master=";
+    let labels = "kubernetes.io/os=linux,kubernetes.io/arch=arm64,node-role.kubernetes.io/master=,\
+                  tier=front,rack=r1,stage=paused-for-upgrade";
     for (selector, noted) in [
         ("beta.kubernetes.io/os=linux", true),
         ("node-role.kubernetes.io/master=true", true),
+        ("tier=Front", true),
+        ("tier=fornt", true),
+        ("stage=true", true),
+        ("tier=back", false),
+        ("rack=r2", false),
         ("beta.kubernetes.io/os=windows", false),
         ("kubernetes.io/arch=amd64", false),
         ("gpu=true", false),
