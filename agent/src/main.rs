@@ -3,12 +3,17 @@
 
 mod api;
 mod cli;
+mod clock;
 mod command;
 mod config;
 mod failure;
 mod pace;
+mod runtime;
+#[cfg(test)]
+mod scenarios;
 mod sink;
 mod source;
+mod task;
 mod text;
 mod wire;
 

@@ -3,7 +3,7 @@
 mod agent;
 mod cluster;
 mod once;
-mod serve;
+pub mod serve;
 mod what_if;
 
 use anyhow::Result;

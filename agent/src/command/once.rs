@@ -1,11 +1,11 @@
 //! `check`, `explain` and `baseline`: look once, print, and exit.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
 use nodemuster_core::{
-    Cause, Inventory, Note, NoteKind, Policy, Report, Subject,
+    Inventory, Note, NoteKind, Policy, Report, Subject,
     advice::{self, Kubectl},
     history::assess,
     notes::{self, Scope},
@@ -15,6 +15,7 @@ use nodemuster_core::{
 
 use super::Outcome;
 use crate::{
+    api::client::Api,
     cli::{Check, Explain, Format, Input, Output},
     config::{self, Config},
     failure::failure,
@@ -25,10 +26,7 @@ use crate::{
         terminal::{Progress, print},
         text::Text,
     },
-    source::{
-        files,
-        live::{Api, evidence::Query, snapshot},
-    },
+    source::{files, live::list::Lister},
 };
 
 const PATIENCE: Duration = secs(30);
@@ -105,40 +103,10 @@ async fn list(input: &Input, policy: &Policy) -> Result<(Inventory, Vec<Note>)> 
         Api::connect(&input.access.retrying(), input.access.timeout(PATIENCE)).await?,
         Progress::new(),
     );
-    let mut inventory =
-        snapshot(&api, |resource, count| progress.show(&format!("listing {resource}: {count}")))
-            .await?;
-    let report = assess(&inventory, policy, input.at.unwrap_or_else(Timestamp::now));
-
-    let not_created = report.gaps().filter(|gap| {
-        matches!(gap.trouble.as_ref().map(|t| &t.cause), Some(Cause::NotCreated { .. }))
-    });
-    let second_looks: BTreeSet<_> =
-        not_created.filter_map(|gap| Some(Query::pods(gap.subject.daemon()?))).collect();
-    progress.show("looking into the gaps");
-    if !second_looks.is_empty() {
-        // In a long rollout the list can fall between a pod's deletion and its replacement.
-        tokio::time::sleep(secs(1)).await;
-    }
-    let mut notes = vec![];
-    for query in Query::for_advice(report.gaps()).into_iter().chain(second_looks) {
-        match query.fetch(&api).await {
-            Ok(objects) => objects.into_iter().for_each(|object| inventory.apply(object)),
-            Err(error) => {
-                let lead = format!(
-                    "the advice is less exact, as {} cannot be read",
-                    query.resource().permission()
-                );
-                if !notes.iter().any(|note: &Note| note.message.starts_with(&lead)) {
-                    notes.push(Note { kind: NoteKind::Input, message: format!("{lead}: {error}") });
-                }
-                if !matches!(error, crate::source::live::ApiError::Refused { .. }) {
-                    break;
-                }
-            }
-        }
-    }
-    Ok((inventory, notes))
+    let (progress, inspect) = (&|status: &str| progress.show(status), &mut |_, _: &mut _| ());
+    Lister { api: &api, options: Default::default(), progress, inspect }
+        .list(policy, input.at)
+        .await
 }
 
 pub async fn check(input: &Input, args: &Check) -> Result<Outcome> {

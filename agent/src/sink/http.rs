@@ -1,10 +1,13 @@
-//! The four endpoints. They serve the last verdicts, and never wait on the API server.
+//! The four endpoints. They serve the last snapshot, and wait for neither a round nor the API server.
 
 use std::{
-    cell::OnceCell,
-    collections::{BTreeMap, VecDeque},
+    cell::{OnceCell, RefCell, RefMut},
+    collections::VecDeque,
     convert::Infallible,
+    io, net,
     rc::Rc,
+    sync::{Arc, Weak},
+    thread,
     time::Duration,
 };
 
@@ -13,70 +16,93 @@ use bytes::{Buf, Bytes, buf::Chain};
 use http_body_util::Full;
 use hyper::{Method, Response, StatusCode, header, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use nodemuster_core::{Report, advice::Kubectl};
+use jiff::Timestamp;
+use nodemuster_core::{advice::Kubectl, ownership::Ownership};
 use tokio::{
     net::{TcpListener, TcpStream},
-    task::{JoinHandle, spawn_local, yield_now},
+    runtime,
+    sync::watch,
+    task::{JoinHandle, LocalSet, spawn_local, yield_now},
     time::{sleep, timeout},
 };
 
 use super::{
     json::Document,
-    metrics::{self, Vitals},
+    metrics::{process, verdicts},
 };
-use crate::{failure::failure, pace::secs};
+use crate::{
+    api::client::Counters,
+    failure::failure,
+    pace::secs,
+    runtime::snapshot::{Results, Snapshot},
+};
 
-const MOST_CONNECTIONS: usize = 64;
-const HEADER_DEADLINE: Duration = secs(10);
-const CONNECTION_DEADLINE: Duration = secs(30);
-const MOST_HEADER_BYTES: usize = 16 << 10;
+const MAX_CONNECTIONS: usize = 64;
+const HEADER_TIMEOUT: Duration = secs(10);
+const CONNECTION_TIMEOUT: Duration = secs(30);
+const MAX_HEADER_BYTES: usize = 16 << 10;
 
 const TEXT: &str = "text/plain; charset=utf-8";
 
-/// One round's verdicts. Each body is made once, so that many readers cost no more than one.
+/// What the endpoints serve.
+pub struct Site {
+    component: &'static str,
+    started: Timestamp,
+    snapshots: watch::Receiver<Snapshot>,
+    counters: Arc<Counters>,
+    bodies: RefCell<Bodies>,
+}
+
+/// Each is made once for one round's results, so that many readers cost no more than one.
 #[derive(Default)]
-pub struct Published {
-    pub report: Report,
-    /// From `cluster`: each node that should have an agent, and whether it has a ready one.
-    pub agents: Option<BTreeMap<String, bool>>,
+struct Bodies {
+    of: Weak<Results>,
     metrics: OnceCell<Bytes>,
     /// One while out of sync, one while in sync.
-    json: [OnceCell<Bytes>; 2],
+    report: [OnceCell<Bytes>; 2],
 }
 
-impl Published {
-    pub fn new(report: Report, agents: Option<BTreeMap<String, bool>>) -> Self {
-        Self { report, agents, ..Self::default() }
+impl Site {
+    pub fn new(
+        component: &'static str,
+        snapshots: watch::Receiver<Snapshot>,
+        counters: Arc<Counters>,
+    ) -> Self {
+        Self {
+            component,
+            started: Timestamp::now(),
+            snapshots,
+            counters,
+            bodies: RefCell::default(),
+        }
     }
 
-    fn metrics(&self) -> Bytes {
-        self.metrics
-            .get_or_init(|| metrics::of_report(&self.report, self.agents.as_ref()).into())
-            .clone()
+    fn bodies(&self, results: &Arc<Results>) -> RefMut<'_, Bodies> {
+        let (mut bodies, of) = (self.bodies.borrow_mut(), Arc::downgrade(results));
+        if !bodies.of.ptr_eq(&of) {
+            *bodies = Bodies { of, ..Bodies::default() };
+        }
+        bodies
     }
 
-    fn json(&self, synced: bool) -> Bytes {
+    fn verdict_series(&self, results: &Arc<Results>) -> Bytes {
+        self.bodies(results).metrics.get_or_init(|| verdicts::render(results).into()).clone()
+    }
+
+    fn report(&self, results: &Arc<Results>, synced: bool) -> Bytes {
         let render = || {
             let (kubectl, mut body) = (Kubectl::default(), vec![]);
-            let document = Document::of_report(&self.report, false, &kubectl)
-                .served(synced, self.agents.as_ref());
+            let agents = results.ownership.as_ref().map(Ownership::agents);
+            let document = Document::of_report(&results.report, false, &kubectl);
             // Writing to memory cannot fail.
-            let _ = document.write(&mut body);
+            let _ = document.served(synced, agents).write(&mut body);
             body.into()
         };
-        self.json[usize::from(synced)].get_or_init(render).clone()
+        self.bodies(results).report[usize::from(synced)].get_or_init(render).clone()
     }
 }
 
-/// What the endpoints serve.
-pub trait Site: 'static {
-    /// Before the first verdicts, what they wait for.
-    fn published(&self) -> Result<Rc<Published>, String>;
-
-    fn vitals(&self) -> Vitals;
-}
-
-pub async fn bind(address: &str) -> Result<TcpListener> {
+pub async fn bind(address: &str) -> Result<net::TcpListener> {
     let bound = match address.strip_prefix(':').and_then(|port| port.parse::<u16>().ok()) {
         // The first takes IPv4 as well, where the kernel has IPv6 at all.
         Some(port) => match TcpListener::bind(("::", port)).await {
@@ -87,7 +113,7 @@ pub async fn bind(address: &str) -> Result<TcpListener> {
         },
         None => TcpListener::bind(address).await,
     };
-    bound.map_err(|error| {
+    bound.and_then(TcpListener::into_std).map_err(|error| {
         failure(
             format!("cannot listen on {address}: {error}"),
             "give --listen a free HOST:PORT or :PORT",
@@ -95,9 +121,20 @@ pub async fn bind(address: &str) -> Result<TcpListener> {
     })
 }
 
+/// Serves on a thread of its own, so that no round delays an answer, however long it takes.
+pub fn start(listener: net::TcpListener, site: Site) -> io::Result<()> {
+    let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
+    let listener = {
+        let _context = runtime.enter();
+        TcpListener::from_std(listener)?
+    };
+    let serve = move || LocalSet::new().block_on(&runtime, accept(listener, Rc::new(site)));
+    thread::Builder::new().name("http".into()).spawn(serve).map(drop)
+}
+
 /// Makes room for each new connection by dropping the oldest, so that clients which never finish
 /// cannot lock out the kubelet's probes.
-pub async fn serve(listener: TcpListener, site: Rc<impl Site>) {
+async fn accept(listener: TcpListener, site: Rc<Site>) {
     let mut open = VecDeque::<JoinHandle<()>>::new();
     loop {
         let Ok((stream, _)) = listener.accept().await else {
@@ -106,7 +143,7 @@ pub async fn serve(listener: TcpListener, site: Rc<impl Site>) {
             continue;
         };
         open.retain(|connection| !connection.is_finished());
-        if open.len() >= MOST_CONNECTIONS {
+        if open.len() >= MAX_CONNECTIONS {
             open.pop_front().inspect(JoinHandle::abort);
         }
         open.push_back(spawn_local(answer(stream, site.clone())));
@@ -115,50 +152,51 @@ pub async fn serve(listener: TcpListener, site: Rc<impl Site>) {
     }
 }
 
-async fn answer(stream: TcpStream, site: Rc<impl Site>) {
+async fn answer(stream: TcpStream, site: Rc<Site>) {
     let service = service_fn(|request| {
         std::future::ready(Ok::<_, Infallible>(respond(
             request.method(),
             request.uri().path(),
-            &*site,
+            &site,
         )))
     });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
-        .header_read_timeout(HEADER_DEADLINE)
-        .max_buf_size(MOST_HEADER_BYTES)
+        .header_read_timeout(HEADER_TIMEOUT)
+        .max_buf_size(MAX_HEADER_BYTES)
         .keep_alive(false)
         .half_close(true)
         .writev(true)
         .serve_connection(TokioIo::new(stream), service);
     // A client's failure is its own.
-    let _ = timeout(CONNECTION_DEADLINE, connection).await;
+    let _ = timeout(CONNECTION_TIMEOUT, connection).await;
 }
 
 type Body = Full<Chain<Bytes, Bytes>>;
 
-fn respond(method: &Method, path: &str, site: &impl Site) -> Response<Body> {
+pub fn respond(method: &Method, path: &str, site: &Site) -> Response<Body> {
     let text = |status, text: String| reply(status, TEXT, Bytes::new(), text);
     if method != Method::GET && method != Method::HEAD {
         let mut response = text(StatusCode::METHOD_NOT_ALLOWED, "only GET and HEAD\n".into());
         response.headers_mut().insert(header::ALLOW, header::HeaderValue::from_static("GET, HEAD"));
         return response;
     }
-    match (path, site.published()) {
-        ("/metrics", published) => {
-            let verdicts = published.map(|published| published.metrics()).unwrap_or_default();
+    let snapshot = site.snapshots.borrow().clone();
+    match (path, &snapshot.results) {
+        ("/metrics", results) => {
+            let verdicts = results.as_ref().map(|results| site.verdict_series(results));
+            let process = process::render(site.component, site.started, &snapshot, &site.counters);
             let format = "text/plain; version=0.0.4; charset=utf-8";
-            reply(StatusCode::OK, format, verdicts, metrics::of_vitals(&site.vitals()))
+            reply(StatusCode::OK, format, verdicts.unwrap_or_default(), process)
         }
-        ("/healthz", _) | ("/readyz", Ok(_)) => text(StatusCode::OK, "ok\n".into()),
-        ("/report", Ok(published)) => reply(
-            StatusCode::OK,
-            "application/json",
-            published.json(site.vitals().synced),
-            String::new(),
-        ),
-        ("/readyz" | "/report", Err(waiting)) => {
-            text(StatusCode::SERVICE_UNAVAILABLE, format!("waiting for the first sync\n{waiting}"))
+        ("/healthz", _) | ("/readyz", Some(_)) => text(StatusCode::OK, "ok\n".into()),
+        ("/report", Some(results)) => {
+            let report = site.report(results, snapshot.synced);
+            reply(StatusCode::OK, "application/json", report, String::new())
+        }
+        ("/readyz" | "/report", None) => {
+            let waiting = format!("waiting for the first sync\n{}", snapshot.waiting_for);
+            text(StatusCode::SERVICE_UNAVAILABLE, waiting)
         }
         _ => text(StatusCode::NOT_FOUND, "try /metrics, /report, /healthz or /readyz\n".into()),
     }

@@ -6,6 +6,5 @@ pub mod http;
 pub mod json;
 pub mod log;
 pub mod metrics;
-mod process;
 pub mod terminal;
 pub mod text;

@@ -1,6 +1,9 @@
 //! CSIDrivers, which confirm that a name is a driver's.
 
-use nodemuster_core::model::{name::Name, object::Object};
+use nodemuster_core::{
+    inventory::Kind,
+    model::{name::Name, object::Object},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -16,7 +19,7 @@ pub static KIND: Descriptor = Descriptor {
     plural: "csidrivers",
     scope: Scope::Cluster,
     need: Need::Optional,
-    source: Source::LookedUp,
+    source: Source::Listed(Kind::CsiDriver),
     parse: parse::<CsiDriver>,
 };
 

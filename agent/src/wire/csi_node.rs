@@ -1,6 +1,9 @@
 //! CSINodes: the storage drivers that each kubelet has registered.
 
-use nodemuster_core::model::{csi, name::Name, object::Object};
+use nodemuster_core::{
+    inventory::Kind,
+    model::{csi, name::Name, object::Object},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -17,7 +20,7 @@ pub static KIND: Descriptor = Descriptor {
     plural: "csinodes",
     scope: Scope::Cluster,
     need: Need::Optional,
-    source: Source::LookedUp,
+    source: Source::Listed(Kind::CsiNode),
     parse: parse::<CsiNode>,
 };
 

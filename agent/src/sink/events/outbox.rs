@@ -1,55 +1,88 @@
 //! The Events that should exist, and the pace at which they are brought about.
 
 use std::{
-    cell::{Cell, RefCell},
-    collections::{BTreeMap, BTreeSet},
-    ops::Range,
-    rc::Rc,
-    time::Duration,
+    collections::BTreeMap, mem, ops::Range, rc::Rc, sync::atomic::Ordering::Relaxed, time::Duration,
 };
 
 use jiff::Timestamp;
-use nodemuster_core::{Finding, Recalled};
+use nodemuster_core::model::name::Name;
 use tokio::{
-    sync::Notify,
-    time::{Instant, sleep, timeout},
+    select,
+    sync::{mpsc, watch},
+    time::{Instant, sleep_until},
 };
 
-use super::{Key, Notice, store::Store};
+use super::{event::Event, store::Store};
 use crate::{
     pace::{Backoff, Limit, between, secs},
-    source::live::{Api, ApiError, View},
+    runtime::snapshot::Snapshot,
 };
 
 /// However a gap flaps, its Event changes this often: a burst, then one for each interval.
 const EACH_EVENT: (u32, Duration) = (4, secs(60));
 /// What is over and still could not be written is given up after this long.
-const SHELF_LIFE: Duration = secs(600);
+const MAX_DELAY: Duration = secs(600);
+const MAX_RETRY_AFTER: Duration = secs(300);
 /// The wait before a write. One taint can open gaps on every node in the same instant, and a
 /// `NoExecute` one is `at-risk` only for the moment until the eviction.
 const SPREAD: Range<Duration> = Duration::from_millis(500)..secs(2);
+/// A process's first look can show a gap as settling for a few seconds.
+const SWEEP_DELAY: Duration = secs(10);
 
-pub struct Outbox {
-    store: Store,
-    entries: RefCell<BTreeMap<Key, Entry>>,
-    changed: Notify,
-    pub writes: Cell<u64>,
-    pub failures: Cell<u64>,
+/// What is to become of an Event.
+pub enum Order {
+    /// Write it, and keep it alive.
+    Open(Rc<Event>),
+    /// Write it once: it tells of something that has happened.
+    Post(Rc<Event>),
+    /// Leave it open without renewing it: its gap cannot be seen just now.
+    Suspend,
+    /// Mark it as closed. If it has yet to be written, it still is.
+    Close,
+    /// The same, but what has yet to be written is no longer true.
+    Withdraw,
+    Delete,
+    /// An earlier process left it open on a Node.
+    Adopt,
+    /// An earlier process left it. Delete it, unless it is opened soon.
+    Sweep,
+    /// Leave it as it is, for another process to carry on.
+    Release,
+}
+
+#[derive(Clone)]
+enum State {
+    /// To be written as open, and then to be `Open`.
+    Opening(Rc<Event>),
+    /// To be renewed.
+    Open(Rc<Event>),
+    /// To be written as open, and then to be `Suspended`.
+    Suspending(Rc<Event>),
+    Suspended,
+    /// To be written as closed.
+    Posting(Rc<Event>),
+    Closing,
+    Deleting,
+    /// Kept only for its rate limit.
+    Done,
+}
+
+impl State {
+    /// Whether the server has yet to hear what it says.
+    fn is_news(&self) -> bool {
+        matches!(self, Self::Opening(_) | Self::Suspending(_) | Self::Posting(_))
+    }
 }
 
 struct Entry {
-    /// `None` for an Event that an earlier process left open.
-    notice: Option<Notice>,
-    is_open: bool,
-    /// Counts changes, so that a write which was overtaken is not taken for the last.
-    version: u64,
-    /// The server has the notice, so that closing it takes only a mark.
-    is_written: bool,
-    /// The server may have the Event in some form.
-    was_tried: bool,
+    state: State,
+    is_on_node: bool,
+    /// Whether the server may have the Event in some form.
+    may_exist: bool,
+    /// When what it says came to be true.
     seen: Timestamp,
     changed: Instant,
-    due: Option<Instant>,
+    due: Instant,
     limit: Limit,
     retry: Backoff,
 }
@@ -59,204 +92,183 @@ fn retry() -> Backoff {
 }
 
 impl Entry {
-    fn new() -> Self {
+    fn new(seen: Timestamp) -> Self {
         Self {
-            notice: None,
-            is_open: false,
-            version: 0,
-            is_written: true,
-            was_tried: false,
-            seen: Timestamp::now(),
+            state: State::Done,
+            is_on_node: false,
+            may_exist: false,
+            seen,
             changed: Instant::now(),
-            due: None,
+            due: Instant::now(),
             limit: Limit::new(EACH_EVENT.0, EACH_EVENT.1),
             retry: retry(),
         }
     }
 
-    fn set(&mut self, notice: Notice, is_open: bool) {
-        let gist = |notice: &Notice| {
-            (notice.topic.clone(), notice.since, notice.gap.map(|gap| gap.has_run))
+    fn follow(&mut self, order: Order, now: Timestamp) {
+        use State::*;
+        let is_same = |old: &Event, new: &Event| old.annotations == new.annotations;
+        if let Order::Open(event) | Order::Post(event) = &order {
+            self.is_on_node = event.is_on_node();
+        }
+        let next = match (order, &mut self.state) {
+            // Only its wording has changed.
+            (Order::Open(new), Opening(old) | Open(old)) if is_same(old, &new) => {
+                return *old = new;
+            }
+            (Order::Open(event), _) => Opening(event),
+            (Order::Post(event), _) => Posting(event),
+            (Order::Suspend, Opening(event)) => Suspending(event.clone()),
+            (Order::Suspend, Open(_)) => Suspended,
+            (Order::Close, Opening(event) | Suspending(event)) => Posting(event.clone()),
+            (Order::Close | Order::Withdraw, Open(_) | Suspended) => Closing,
+            (Order::Withdraw, Opening(_) | Suspending(_)) if self.may_exist => Closing,
+            (Order::Withdraw, Opening(_) | Suspending(_) | Posting(_)) | (Order::Release, _) => {
+                Done
+            }
+            (Order::Delete, _) => Deleting,
+            (Order::Adopt, Done) => {
+                (self.is_on_node, self.may_exist) = (true, true);
+                Suspended
+            }
+            (Order::Sweep, Done) => {
+                (self.state, self.due) = (Deleting, Instant::now() + SWEEP_DELAY);
+                return;
+            }
+            _ => return,
         };
-        if self.notice.as_ref().map(gist) != Some(gist(&notice)) || self.is_open != is_open {
-            self.seen = Timestamp::now();
-            self.change(is_open, false);
+        if matches!(next, Opening(_)) || (next.is_news() && !self.state.is_news()) {
+            self.seen = now;
         }
-        self.notice = Some(notice);
-    }
-
-    fn change(&mut self, is_open: bool, keeps_notice: bool) {
-        let now = Instant::now();
+        self.changed = Instant::now();
         // A write that is waiting, perhaps after a failure, keeps its turn.
-        if self.is_written {
-            self.due = Some(now + between(SPREAD.start, SPREAD.end));
+        if !mem::replace(&mut self.state, next).is_news() {
+            self.due = self.changed + between(SPREAD.start, SPREAD.end);
         }
-        self.is_written &= keeps_notice;
-        (self.is_open, self.changed) = (is_open, now);
-        self.version += 1;
     }
 
     fn ready_at(&self, now: Instant) -> Option<Instant> {
-        let limited = if self.is_written { now } else { now + self.limit.wait(now) };
-        self.due.map(|due| due.max(limited))
+        match &self.state {
+            State::Suspended | State::Done => None,
+            state if state.is_news() => Some(self.due.max(now + self.limit.wait(now))),
+            _ => Some(self.due),
+        }
     }
 
     fn is_spent(&self, now: Instant) -> bool {
-        let is_done = self.due.is_none() && self.limit.is_rested(now);
-        !self.is_open && (is_done || now > self.changed + SHELF_LIFE)
+        match self.state {
+            State::Done => self.limit.is_rested(now),
+            State::Posting(_) | State::Closing | State::Deleting => now > self.changed + MAX_DELAY,
+            _ => false,
+        }
     }
 }
 
+/// The handle of the task that writes.
+pub struct Outbox(mpsc::UnboundedSender<(Name, Order)>);
+
 impl Outbox {
-    /// Starts the task that writes, within `limit` and only while `view` is in sync.
-    pub fn start(
-        api: Rc<Api>,
-        view: Rc<View>,
-        names: (&'static str, String),
-        refresh: Duration,
-        limit: Limit,
-    ) -> Rc<Self> {
-        let (component, instance) = names;
-        let outbox = Rc::new(Self {
-            store: Store { api, component, instance, refresh },
-            entries: RefCell::default(),
-            changed: Notify::new(),
-            writes: 0.into(),
-            failures: 0.into(),
-        });
-        tokio::task::spawn_local(outbox.clone().run(view, limit));
-        outbox
+    /// Writes within `limit`, and only while `snapshots` says that the process is in sync.
+    pub fn start(store: Rc<Store>, limit: Limit, snapshots: watch::Receiver<Snapshot>) -> Self {
+        let (sender, orders) = mpsc::unbounded_channel();
+        let writer =
+            Writer { store, limit, paused_until: Instant::now(), entries: BTreeMap::new() };
+        tokio::task::spawn_local(writer.run(orders, snapshots));
+        Self(sender)
     }
 
-    /// Keeps these Events alive, and closes all others.
-    pub fn hold(&self, lasting: Vec<Notice>) {
-        let mut entries = self.entries.borrow_mut();
-        let keys: BTreeSet<_> = lasting.iter().map(|notice| &notice.key).collect();
-        for (_, entry) in
-            entries.iter_mut().filter(|(key, entry)| entry.is_open && !keys.contains(key))
-        {
-            entry.change(false, true);
-        }
-        for notice in lasting {
-            entries.entry(notice.key.clone()).or_insert_with(Entry::new).set(notice, true);
-        }
-        self.changed.notify_one();
+    pub fn send(&self, event: &Name, order: Order) {
+        // The receiver goes only as the process ends.
+        let _ = self.0.send((event.clone(), order));
     }
+}
 
-    /// Writes an Event about something that has happened.
-    pub fn post(&self, notice: Notice) {
-        self.entries
-            .borrow_mut()
-            .entry(notice.key.clone())
-            .or_insert_with(Entry::new)
-            .set(notice, false);
-        self.changed.notify_one();
-    }
+struct Writer {
+    store: Rc<Store>,
+    limit: Limit,
+    /// The end of the last `Retry-After`.
+    paused_until: Instant,
+    entries: BTreeMap<Name, Entry>,
+}
 
-    /// Drops an Event that was overtaken before it could be written.
-    pub fn withdraw(&self, key: &Key) {
-        let mut entries = self.entries.borrow_mut();
-        match entries.get_mut(key) {
-            Some(entry) if !entry.was_tried => drop(entries.remove(key)),
-            Some(entry) if !entry.is_open && !entry.is_written => {
-                (entry.is_written, entry.due) = (true, None);
-                entry.version += 1;
-            }
-            _ => {}
-        }
-    }
-
-    /// Leaves the Events of a gap as they are, for another process to carry on.
-    pub fn release(&self, gap: &Finding) {
-        Key::candidates(gap).iter().for_each(|key| drop(self.entries.borrow_mut().remove(key)));
-    }
-
-    /// The gap that an earlier process left open for the pair or helper of `finding`.
-    pub async fn recall(&self, finding: &Finding) -> Result<Option<Recalled>, ApiError> {
-        for key in Key::candidates(finding) {
-            if let Some(gap) = self.store.recall(&key).await? {
-                // From here on it is either held or closed.
-                self.entries.borrow_mut().entry(key).or_insert_with(|| Entry {
-                    is_open: true,
-                    was_tried: true,
-                    ..Entry::new()
-                });
-                return Ok(Some(gap));
-            }
-        }
-        Ok(None)
-    }
-
-    async fn run(self: Rc<Self>, view: Rc<View>, mut limit: Limit) {
+impl Writer {
+    /// Orders wait while a write is under way, so none can overtake it.
+    async fn run(
+        mut self,
+        mut orders: mpsc::UnboundedReceiver<(Name, Order)>,
+        mut snapshots: watch::Receiver<Snapshot>,
+    ) {
         loop {
+            while let Ok((name, order)) = orders.try_recv() {
+                self.follow(name, order);
+            }
             let now = Instant::now();
-            let key = match self.next(now) {
-                // Each return to sync ends in a call of `hold`.
-                Ok(_) if !view.is_synced() => Err(None),
-                next => next,
-            };
-            match key {
-                Ok(_) if !limit.wait(now).is_zero() => sleep(limit.wait(now)).await,
-                Ok(key) => {
-                    limit.spend(now);
-                    sleep(self.deliver(&key).await).await;
-                }
-                Err(Some(due)) => drop(timeout(due - now, self.changed.notified()).await),
-                Err(None) => self.changed.notified().await,
+            self.entries.retain(|_, entry| !entry.is_spent(now));
+            let is_synced = snapshots.borrow_and_update().synced;
+            let next = self.next(now).filter(|_| is_synced);
+            if let Some((name, _)) = next.as_ref().filter(|(_, ready)| *ready <= now) {
+                self.limit.spend(now);
+                self.write(name).await;
+                continue;
+            }
+            select! {
+                order = orders.recv() => match order {
+                    Some((name, order)) => self.follow(name, order),
+                    None => return,
+                },
+                Ok(()) = snapshots.changed(), if !is_synced => {}
+                () = sleep_until(next.as_ref().map_or(now, |(_, ready)| *ready)), if next.is_some() => {}
             }
         }
     }
 
-    /// The Event to write now, or else when one will be ready.
-    fn next(&self, now: Instant) -> Result<Key, Option<Instant>> {
-        let mut entries = self.entries.borrow_mut();
-        entries.retain(|_, entry| !entry.is_spent(now));
-        let waiting =
-            entries.iter().filter_map(|(key, entry)| Some((key, entry, entry.ready_at(now)?)));
-        let is_minor = |entry: &Entry| entry.notice.as_ref().is_some_and(|notice| notice.is_minor);
-        let ready = waiting.clone().filter(|(_, _, ready)| *ready <= now);
-        match ready.min_by_key(|(_, entry, _)| (entry.is_written, is_minor(entry), entry.due)) {
-            Some((key, ..)) => Ok(key.clone()),
-            None => Err(waiting.map(|(_, _, ready)| ready).min()),
-        }
+    fn follow(&mut self, name: Name, order: Order) {
+        let now = self.store.clock.now();
+        self.entries.entry(name).or_insert_with(|| Entry::new(now)).follow(order, now);
     }
 
-    /// Makes one try, and gives the time that the server asks to be left alone for.
-    async fn deliver(&self, key: &Key) -> Duration {
-        let task = self.entries.borrow_mut().get_mut(key).map(|entry| {
-            entry.was_tried = true;
-            (entry.notice.clone(), entry.is_written, entry.is_open, entry.seen, entry.version)
-        });
-        let Some((notice, is_written, is_open, seen, version)) = task else {
-            return Duration::ZERO;
-        };
-        let result = match &notice {
-            Some(notice) if notice.is_status && !is_open => self.store.delete(key).await,
-            Some(notice) if is_open || !is_written => self.store.write(notice, is_open, seen).await,
-            _ => self.store.close(key).await,
-        };
+    /// The Event to write next, and when.
+    fn next(&self, now: Instant) -> Option<(Name, Instant)> {
+        let allowed = self.paused_until.max(now + self.limit.wait(now));
+        let waiting = (self.entries.iter())
+            .filter_map(|(name, entry)| Some((name, entry, entry.ready_at(now)?.max(allowed))));
+        let (name, _, ready) = waiting.min_by_key(|(_, entry, ready)| {
+            (*ready, entry.is_on_node, !entry.state.is_news(), entry.due)
+        })?;
+        Some((name.clone(), ready))
+    }
 
-        let (now, mut entries) = (Instant::now(), self.entries.borrow_mut());
-        let Some(entry) = entries.get_mut(key) else { return Duration::ZERO };
+    /// Makes one try.
+    async fn write(&mut self, name: &Name) {
+        let Some(entry) = self.entries.get_mut(name) else { return };
+        let (store, seen) = (&self.store, entry.seen);
+        entry.may_exist = true;
+        let (result, next) = match entry.state.clone() {
+            State::Opening(event) | State::Open(event) => {
+                (store.write(&event, true, seen).await, State::Open(event))
+            }
+            State::Suspending(event) => (store.write(&event, true, seen).await, State::Suspended),
+            State::Posting(event) => (store.write(&event, false, seen).await, State::Done),
+            State::Closing => (store.close(name).await, State::Done),
+            State::Deleting => (store.delete(name, None).await, State::Done),
+            State::Suspended | State::Done => return,
+        };
+        let (now, counters) = (Instant::now(), &store.api.counters);
         match result {
-            Ok(wrote) => {
-                self.writes.update(|count| count + u64::from(wrote));
-                if wrote && !entry.is_written {
+            Ok(has_written) => {
+                counters.event_writes.fetch_add(has_written.into(), Relaxed);
+                if mem::replace(&mut entry.state, next).is_news() && has_written {
                     entry.limit.spend(now);
                 }
-                entry.retry = retry();
-                if entry.version == version {
-                    let refresh = self.store.refresh;
-                    entry.is_written = true;
-                    entry.due = is_open.then(|| now + between(refresh / 2, refresh));
-                }
-                Duration::ZERO
+                (entry.retry, entry.due) =
+                    (retry(), now + between(store.refresh / 2, store.refresh));
             }
             Err(error) => {
-                self.failures.update(|count| count + 1);
-                tracing::warn!(event = %key.0, %error, "cannot write an Event; it will be tried again");
-                entry.due = Some(now + entry.retry.wait());
-                error.retry_after().unwrap_or_default().min(secs(300))
+                counters.event_failures.fetch_add(1, Relaxed);
+                tracing::warn!(event = %name, %error, "cannot write an Event; it will be tried again");
+                entry.due = now + entry.retry.wait();
+                self.paused_until =
+                    now + error.retry_after().unwrap_or_default().min(MAX_RETRY_AFTER);
             }
         }
     }

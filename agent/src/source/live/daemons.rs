@@ -2,183 +2,253 @@
 //!
 //! A watch would bring every status write to every node, and a rollout makes several for each
 //! node. A ControllerRevision changes only when a template does, so the agent watches those, as
-//! bare metadata, and takes each event as a cue to fetch the owner.
+//! bare metadata, and fetches the owner after each event.
 
 use std::{
-    cell::{Cell, RefCell},
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
+    mem,
     rc::Rc,
+    sync::Arc,
     time::Duration,
 };
 
-use nodemuster_core::{Kind, Name, Object};
+use nodemuster_core::model::{daemonset::DaemonSet, name::Name, object::Object};
 use tokio::{
-    sync::Notify,
+    sync::mpsc,
     time::{Instant, sleep, timeout_at},
 };
 
 use super::{
-    api::{Api, ApiError},
-    feed::{Follower, follow},
-    resource::{Item, Resource},
-    view::View,
+    feed::{Context, Feed, Handler},
+    lookups::REVISION_LABEL,
 };
 use crate::{
+    api::{
+        collection::{Collection, Consistency, Version, version},
+        error::ApiError,
+        watch::WatchEvent,
+    },
     pace::{Retry, between, secs},
-    wire,
+    source::change::{Change, Fetched, Status},
+    wire::{daemonset, descriptor::Need, item::Item, namespace, revision},
 };
 
-const PART: &str = "daemonsets";
-/// The label that a DaemonSet's revisions have, and a StatefulSet's lack.
-pub const REVISION_LABEL: &str = "controller-revision-hash";
+/// Keeps the DaemonSets and their namespaces current.
+pub fn follow(context: &Rc<Context>, relist: Duration) {
+    let (sender, refetches) = mpsc::unbounded_channel();
+    let revisions = Collection::new(&revision::KIND).metadata_only().with_labels(REVISION_LABEL);
+    Feed::spawn(context, revisions, Need::Required, Revisions(sender));
+    let fetcher = Fetcher { context: context.clone(), known: Known::default() };
+    tokio::task::spawn_local(fetcher.run(refetches, relist));
+}
 
-/// What has to be fetched.
-struct Cues {
-    view: Rc<View>,
-    named: RefCell<BTreeSet<Name>>,
-    everything: Cell<bool>,
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Refetch {
+    One(Name),
+    /// A revision has no owner, so there is no telling which DaemonSet went.
+    All,
     /// The watch has started afresh, so what is known may have missed a change.
-    behind: Cell<bool>,
-    raised: Notify,
+    Resync,
 }
 
-/// Keeps the DaemonSets, and their namespaces, in `view`.
-pub fn follow_daemons(api: &Rc<Api>, view: &Rc<View>, relist: Duration) {
-    view.expect(PART);
-    let cues = Rc::new(Cues {
-        view: view.clone(),
-        named: RefCell::default(),
-        everything: false.into(),
-        behind: false.into(),
-        raised: Notify::new(),
-    });
-    let revisions =
-        Resource::new(&wire::revision::KIND).metadata_only().with_labels(REVISION_LABEL);
-    follow(api, view, revisions, cues.clone());
-    tokio::task::spawn_local(fetch_on_cue(api.clone(), cues, relist));
-}
+struct Revisions(mpsc::UnboundedSender<Refetch>);
 
-impl Follower for Rc<Cues> {
+impl Handler for Revisions {
     /// Asks for no revision, only for the version. The DaemonSets are listed after that, so no
     /// change falls between the two.
-    async fn list(
-        &self,
-        api: &Api,
-        resource: &Resource,
-        _: Option<&str>,
-    ) -> Result<String, ApiError> {
-        let version = resource
-            .clone()
-            .cached()
-            .with_fields("metadata.name=none")
-            .list(api, None, drop)
-            .await?;
-        self.view.expect(PART);
-        self.behind.set(true);
-        self.raised.notify_one();
+    async fn list(&self, context: &Context, revisions: &Collection) -> Result<String, ApiError> {
+        let version = revisions.version(&context.api, Consistency::Cached).await?;
+        let _ = self.0.send(Refetch::Resync);
+        context.changes.send(Change::Status(&daemonset::KIND, Status::NotRead)).await;
         Ok(version)
     }
 
-    fn update(&self, _: &Resource, revision: Item, _: bool) {
-        match revision.daemon {
-            Some(daemon) => {
-                // Its pods may change before it is fetched, and must not be judged by the old spec.
-                self.view.inventory().doubt(Kind::DaemonSet, daemon.as_str());
-                self.named.borrow_mut().insert(daemon);
+    async fn handle(&self, context: &Context, _: &Collection, event: WatchEvent) {
+        let (WatchEvent::Applied(revision) | WatchEvent::Deleted(revision)) = event else { return };
+        let _ = self.0.send(revision.daemon.clone().map_or(Refetch::All, Refetch::One));
+        if let Some(daemon) = revision.daemon {
+            // Its pods may change before it is fetched, and must not be held to the old spec.
+            context.changes.send(Change::Outdated(daemon)).await;
+        }
+    }
+}
+
+/// What has been sent on, by which an answer from a server that lags is known.
+#[derive(Default)]
+struct Known {
+    /// Each one's version, and the DaemonSet if it could be read.
+    daemons: BTreeMap<Name, (Option<Version>, Option<Arc<DaemonSet>>)>,
+    /// Since the last list.
+    deleted: BTreeSet<Name>,
+    namespaces: BTreeMap<String, Option<Version>>,
+}
+
+impl Known {
+    fn is_older(&self, item: &Item) -> bool {
+        let known = self.daemons.get(&item.name).and_then(|(version, _)| *version);
+        self.deleted.contains(&item.name) || version(item.version.as_deref()) < known
+    }
+
+    fn shows_change(&self, item: &Item) -> bool {
+        let known = self.daemons.get(&item.name).and_then(|(_, daemon)| daemon.as_ref());
+        !self.is_older(item) && daemon_of(item).is_some_and(|daemon| known != Some(daemon))
+    }
+
+    /// Whether a list holds the same DaemonSets, none of them older.
+    fn agrees_with(&self, list: &[Item]) -> bool {
+        let is_known = |item: &Item| self.daemons.contains_key(&item.name) && !self.is_older(item);
+        list.len() == self.daemons.len() && list.iter().all(is_known)
+    }
+
+    fn update(&mut self, fetched: &Fetched) {
+        let version = |item: &Item| version(item.version.as_deref());
+        for item in &fetched.namespaces {
+            self.namespaces.insert(item.name.name().to_owned(), version(item));
+        }
+        for item in &fetched.daemons {
+            self.deleted.remove(&item.name);
+            self.daemons.insert(item.name.clone(), (version(item), daemon_of(item).cloned()));
+        }
+        for name in &fetched.deleted {
+            self.daemons.remove(name);
+            self.deleted.insert(name.clone());
+        }
+        self.namespaces.retain(|name, _| self.daemons.keys().any(|ds| ds.namespace() == name));
+    }
+}
+
+fn daemon_of(item: &Item) -> Option<&Arc<DaemonSet>> {
+    match &item.content {
+        Ok(Some(Object::DaemonSet(daemon))) => Some(daemon),
+        _ => None,
+    }
+}
+
+struct Fetcher {
+    context: Rc<Context>,
+    known: Known,
+}
+
+/// What could not be done, and why.
+type Failure = (&'static str, ApiError);
+
+impl Fetcher {
+    async fn run(mut self, mut refetches: mpsc::UnboundedReceiver<Refetch>, relist: Duration) {
+        let context = self.context.clone();
+        let report = |status| context.changes.send(Change::Status(&daemonset::KIND, status));
+        let mut wanted = BTreeSet::from_iter(refetches.recv().await);
+        let (mut retry, mut list_due) = (Retry::default(), Instant::now());
+        loop {
+            wanted.extend(std::iter::from_fn(|| refetches.try_recv().ok()));
+            let asked = mem::take(&mut wanted);
+            let names = named(&asked);
+            let is_list = names.len() < asked.len() || Instant::now() >= list_due;
+            let fetched = if is_list { self.list(&names).await } else { self.get(&names).await };
+            wanted.extend(std::iter::from_fn(|| refetches.try_recv().ok()));
+            let fetched = match fetched {
+                Ok(fetched) => Fetched { outdated: named(&wanted), ..fetched },
+                Err((what, error)) => {
+                    report(Status::Stale(format!(
+                        "cannot {what} in {}: {error}",
+                        context.api.place
+                    )))
+                    .await;
+                    wanted.extend(asked.into_iter().chain([Refetch::All]));
+                    sleep(error.wait(&mut retry)).await;
+                    continue;
+                }
+            };
+            retry.reset();
+            if is_list {
+                list_due = Instant::now() + between(relist.mul_f64(0.8), relist);
+                self.known.deleted.clear();
             }
-            // Orphaned, so there is no telling which DaemonSet went.
-            None => self.everything.set(true),
-        }
-        self.raised.notify_one();
-    }
-}
+            self.known.update(&fetched);
+            context.changes.send(Change::Fetched(fetched)).await;
 
-async fn fetch_on_cue(api: Rc<Api>, cues: Rc<Cues>, relist: Duration) {
-    let next_list = || Instant::now() + between(relist.mul_f64(0.8), relist);
-    let mut retry = Retry::default();
-    cues.raised.notified().await;
-    let mut list_due = Instant::now();
-    loop {
-        let named = cues.named.take();
-        let is_list = cues.behind.take() | cues.everything.take() || Instant::now() >= list_due;
-        let fetched = if is_list {
-            list(&api, &cues.view, &named).await
-        } else {
-            get(&api, &cues.view, &named).await
+            wanted.extend(std::iter::from_fn(|| refetches.try_recv().ok()));
+            if !wanted.contains(&Refetch::Resync) {
+                report(Status::Current).await;
+            }
+            if wanted.is_empty() {
+                wanted.extend(timeout_at(list_due, refetches.recv()).await.ok().flatten());
+            }
+            if !wanted.is_empty() && !wanted.contains(&Refetch::Resync) {
+                // Every agent has seen the same event. The least wait lets the cache catch up.
+                sleep(between(Duration::from_millis(500), secs(4))).await;
+            }
+        }
+    }
+
+    /// From the cache, unless that may be lagging.
+    async fn list(&self, outdated: &[Name]) -> Result<Fetched, Failure> {
+        let list = async |consistency| {
+            let daemons = Collection::new(&daemonset::KIND);
+            let listed = daemons.list_all(&self.context.api, consistency).await;
+            listed.map(|(items, _)| items).map_err(|error| ("list daemonsets.apps", error))
         };
-        for daemon in cues.named.borrow().iter() {
-            cues.view.inventory().doubt(Kind::DaemonSet, daemon.as_str());
+        let mut daemons = list(Consistency::Cached).await?;
+        let is_first = self.known.daemons.is_empty() && self.known.deleted.is_empty();
+        if !is_first && !self.known.agrees_with(&daemons) {
+            daemons = list(Consistency::Latest).await?;
         }
-        if let Err((what, error)) = fetched {
-            cues.view.fail(PART, format!("cannot {what} in {}: {error}", api.place));
-            cues.named.borrow_mut().extend(named);
-            cues.everything.set(true);
-            sleep(error.wait(&mut retry)).await;
-            continue;
+        let expected = self.known.daemons.keys().chain(outdated);
+        let deleted = expected.filter(|name| daemons.iter().all(|item| item.name != **name));
+        let deleted = deleted.cloned().collect();
+        self.with_namespaces(daemons, deleted).await
+    }
+
+    /// Each has changed. A cache that shows no newer spec may be lagging, and only then is etcd asked.
+    async fn get(&self, names: &[Name]) -> Result<Fetched, Failure> {
+        let (mut daemons, mut deleted) = (vec![], vec![]);
+        for name in names {
+            let collection = Collection::new(&daemonset::KIND).within(name.namespace());
+            let is_trusted =
+                |item: Option<&Item>| item.is_some_and(|it| self.known.shows_change(it));
+            match self.get_one(&collection, name.name(), is_trusted).await {
+                Ok(Some(item)) => daemons.push(item),
+                Ok(None) => deleted.push(name.clone()),
+                Err(error) => return Err(("get daemonsets.apps", error)),
+            }
         }
-        retry.reset();
-        if is_list {
-            list_due = next_list();
+        self.with_namespaces(daemons, deleted).await
+    }
+
+    async fn with_namespaces(
+        &self,
+        daemons: Vec<Item>,
+        deleted: Vec<Name>,
+    ) -> Result<Fetched, Failure> {
+        let (collection, mut namespaces) = (Collection::new(&namespace::KIND), vec![]);
+        for name in BTreeSet::from_iter(daemons.iter().map(|item| item.name.namespace())) {
+            let known = self.known.namespaces.get(name).copied().flatten();
+            let is_trusted = |item: Option<&Item>| {
+                item.is_some_and(|it| version(it.version.as_deref()) >= known)
+            };
+            let found = self.get_one(&collection, name, is_trusted).await;
+            namespaces.extend(found.map_err(|error| ("get namespaces", error))?);
         }
-        if !cues.behind.get() {
-            cues.view.confirm(PART);
-        }
-        if timeout_at(list_due, cues.raised.notified()).await.is_ok() && !cues.behind.get() {
-            // Every agent has had the same cue. The least wait lets the server's cache catch up.
-            sleep(between(Duration::from_millis(500), secs(4))).await;
+        Ok(Fetched { namespaces, daemons, deleted, outdated: vec![] })
+    }
+
+    async fn get_one(
+        &self,
+        collection: &Collection,
+        name: &str,
+        is_trusted: impl Fn(Option<&Item>) -> bool,
+    ) -> Result<Option<Item>, ApiError> {
+        let cached = collection.get(&self.context.api, name, Consistency::Cached).await?;
+        match is_trusted(cached.as_ref()) {
+            true => Ok(cached),
+            false => collection.get(&self.context.api, name, Consistency::Latest).await,
         }
     }
 }
 
-type Fetched<T = ()> = Result<T, (&'static str, ApiError)>;
-
-fn daemon_sets() -> Resource {
-    Resource::new(&wire::daemonset::KIND).cached()
-}
-
-async fn list(api: &Api, view: &View, doubted: &BTreeSet<Name>) -> Fetched {
-    let found =
-        daemon_sets().list_all(api).await.map_err(|error| ("list daemonsets.apps", error))?;
-    let mut gone: BTreeSet<_> =
-        view.inventory().daemons().map(|daemon| daemon.name.clone()).collect();
-    gone.extend(doubted.iter().cloned().chain(view.unreadable_names(Kind::DaemonSet)));
-    gone.retain(|name| found.iter().all(|item| item.name != *name));
-    store(api, view, found, gone).await
-}
-
-async fn get(api: &Api, view: &View, names: &BTreeSet<Name>) -> Fetched {
-    let (mut found, mut gone) = (vec![], BTreeSet::new());
-    for name in names {
-        match get_one(api, view, name).await.map_err(|error| ("get daemonsets.apps", error))? {
-            Some(item) => found.push(item),
-            None => drop(gone.insert(name.clone())),
-        }
-    }
-    store(api, view, found, gone).await
-}
-
-/// A cue means that something has changed. A cache that shows no new spec may be lagging, and only
-/// then is etcd asked.
-async fn get_one(api: &Api, view: &View, name: &Name) -> Result<Option<Item>, ApiError> {
-    let cached = daemon_sets().within(name.namespace()).get(api, name.name()).await?;
-    match cached.as_ref().map(|item| &item.content) {
-        Some(Ok(Some(Object::DaemonSet(new)))) if view.inventory().daemon(name) != Some(new) => {
-            return Ok(cached);
-        }
-        _ => {}
-    }
-    Resource::new(&wire::daemonset::KIND).within(name.namespace()).get(api, name.name()).await
-}
-
-/// Fetches the namespaces too, then changes the view in one step.
-async fn store(api: &Api, view: &View, found: Vec<Item>, gone: BTreeSet<Name>) -> Fetched {
-    let mut namespaces = vec![];
-    for name in found.iter().map(|item| item.name.namespace()).collect::<BTreeSet<_>>() {
-        let namespace = Resource::new(&wire::namespace::KIND).cached().get(api, name).await;
-        namespaces.extend(namespace.map_err(|error| ("get namespaces", error))?);
-    }
-    namespaces.into_iter().for_each(|item| view.apply(&wire::namespace::KIND, item));
-    found.into_iter().for_each(|item| view.apply(&wire::daemonset::KIND, item));
-    gone.iter().for_each(|name| view.remove_named(&wire::daemonset::KIND, name, None));
-    Ok(())
+fn named(refetches: &BTreeSet<Refetch>) -> Vec<Name> {
+    let name = |refetch: &Refetch| match refetch {
+        Refetch::One(name) => Some(name.clone()),
+        Refetch::All | Refetch::Resync => None,
+    };
+    refetches.iter().filter_map(name).collect()
 }

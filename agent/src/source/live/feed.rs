@@ -1,277 +1,315 @@
-//! Following one collection for good: list, watch, and start again whenever that fails.
+//! Following one collection: list, watch, and start again whenever that fails.
+//!
+//! ```text
+//!          ┌───────── 410, 504, five bad answers, a long outage, a restore ─────────┐
+//!          ▼                                                                        │
+//!        List ──► Watch ◄── ends, or fails: resume from the last version ──► Watch ─┘
+//!                   │ ▲
+//!           silence ▼ │ ends in good order
+//!                  Probe
+//! ```
 
-use std::{rc::Rc, time::Duration};
+use std::{cell::Cell, convert::Infallible, future::pending, rc::Rc, time::Duration};
 
 use hyper::StatusCode;
-use serde::Deserialize;
-use serde_json::value::RawValue;
-use tokio::time::{Instant, sleep};
-
-use super::{
-    api::{Api, ApiError, next_chunk},
-    resource::{Item, Resource},
-    view::View,
+use tokio::{
+    select,
+    sync::Notify,
+    time::{Instant, sleep, sleep_until},
 };
-use crate::pace::{Retry, between, secs};
+
+use super::{etcd::Etcd, optional::unavailable};
+use crate::{
+    api::{
+        client::Api,
+        collection::{Collection, Version, version},
+        error::ApiError,
+        watch::{Watch, WatchEvent},
+    },
+    pace::{Retry, between, secs},
+    source::change::{Change, Changes, Status, Unavailable},
+    wire::{descriptor::Need, node},
+};
 
 /// Bookmarks come about once a minute, so a watch that is quiet for longer may be dead.
 const QUIET: Duration = secs(80);
-/// A watch that the server is asked to end after `PROBE` shows whether it is still there.
+/// A watch that the server is asked to end this soon shows whether it is still there.
 const PROBE: Duration = secs(2);
-const PROBE_DEADLINE: Duration = secs(10);
+const PROBE_TIMEOUT: Duration = secs(10);
 /// A watch that lasts this long was accepted, and has replayed what was missed.
-const PROVEN: Duration = secs(1);
+const ACCEPTED: Duration = secs(1);
 /// A watch that lasts this long ends a run of failures.
 const STEADY: Duration = secs(10);
 /// After this many watches in a row that the server answers badly, the version is the suspect.
-const BAD_ANSWERS: u32 = 5;
-const LONGEST_LINE: usize = 32 << 20;
+const MAX_BAD_ANSWERS: u32 = 5;
+/// In a longer outage etcd may have been restored, and written to until its version is no clue.
+const MAX_RESUME_AGE: Duration = secs(60);
+
+/// What the feeds of one process have in common.
+pub struct Context {
+    pub api: Rc<Api>,
+    pub changes: Changes,
+    pub etcd: Etcd,
+    /// Raised when a request gets no answer: what silenced it may have silenced the watches.
+    pub silence: Notify,
+}
+
+/// What becomes of a collection's objects.
+pub trait Handler {
+    /// Takes in the collection as it stands, and gives the version to watch from.
+    async fn list(&self, context: &Context, collection: &Collection) -> Result<String, ApiError>;
+
+    async fn handle(&self, context: &Context, collection: &Collection, event: WatchEvent);
+
+    /// etcd was restored, so the versions that were seen mean nothing any more.
+    fn forget_versions(&self) {}
+}
+
+pub struct Feed<H> {
+    context: Rc<Context>,
+    collection: Collection,
+    need: Need,
+    handler: H,
+}
+
+enum Step {
+    List,
+    Watch(Cursor),
+    Probe(Cursor),
+}
+
+/// Where the watches that follow one list have got to.
+struct Cursor {
+    version: String,
+    listed: Instant,
+    bad_answers: u32,
+    /// Set from a failure until etcd is known to have come through it.
+    outage: Cell<Option<Outage>>,
+}
+
+#[derive(Clone, Copy)]
+struct Outage {
+    first_failure: Instant,
+    last_failure: Instant,
+    seen: Option<Version>,
+}
+
+enum End {
+    /// By the server, in good order. The next watch is to wait this long.
+    Closed(Duration),
+    Silent,
+}
+
+impl<H: Handler + 'static> Feed<H> {
+    pub fn spawn(context: &Rc<Context>, collection: Collection, need: Need, handler: H) {
+        tokio::task::spawn_local(
+            Self { context: context.clone(), collection, need, handler }.run(),
+        );
+    }
+
+    async fn run(self) {
+        let mut restores = self.context.etcd.restores();
+        let (mut step, mut retry) = (Step::List, Retry::default());
+        loop {
+            step = select! {
+                biased;
+                _ = restores.changed() => {
+                    self.handler.forget_versions();
+                    self.report(Status::NotRead).await;
+                    Step::List
+                }
+                next = self.advance(step, &mut retry) => next,
+            };
+        }
+    }
+
+    async fn advance(&self, step: Step, retry: &mut Retry) -> Step {
+        let (mut cursor, length, timeout) = match step {
+            Step::List => return self.list(retry).await,
+            Step::Watch(cursor) => (cursor, between(secs(300), secs(600)), QUIET),
+            Step::Probe(cursor) => (cursor, PROBE, PROBE_TIMEOUT),
+        };
+        match self.watch(&mut cursor, length, timeout, retry).await {
+            Ok(End::Closed(pause)) => {
+                sleep(pause).await;
+                Step::Watch(cursor)
+            }
+            Ok(End::Silent) => {
+                self.context.api.reconnect().await;
+                Step::Probe(cursor)
+            }
+            Err(error) => self.recover(cursor, &error, retry).await,
+        }
+    }
+
+    async fn list(&self, retry: &mut Retry) -> Step {
+        match self.handler.list(&self.context, &self.collection).await {
+            Ok(version) => {
+                // After a failure it takes a working watch, or a broken one would make sync flicker.
+                if !retry.is_failing() {
+                    self.report(Status::Current).await;
+                }
+                let (listed, outage) = (Instant::now(), Cell::default());
+                Step::Watch(Cursor { version, listed, bad_answers: 0, outage })
+            }
+            Err(error) => {
+                self.fail("list", &error).await;
+                sleep(self.wait(&error, retry)).await;
+                Step::List
+            }
+        }
+    }
+
+    /// `Ok` means that another watch can carry on from this one with nothing missed.
+    async fn watch(
+        &self,
+        cursor: &mut Cursor,
+        length: Duration,
+        timeout: Duration,
+        retry: &mut Retry,
+    ) -> Result<End, ApiError> {
+        let Self { context, collection, handler, .. } = self;
+        let (asked, is_probe) = (Instant::now(), length == PROBE);
+        let mut watch = Watch::open(&context.api, collection, &cursor.version, length).await?;
+        let (opened, seen) = (Instant::now(), Cell::new(version(Some(&cursor.version))));
+        let deliver = async {
+            loop {
+                let event = select! {
+                    event = watch.next(timeout) => event,
+                    () = context.silence.notified(), if !is_probe => return Ok(Some(End::Silent)),
+                };
+                match event {
+                    Ok(Some(event)) => {
+                        let reached = event.version().map(str::to_owned);
+                        handler.handle(context, collection, event).await;
+                        // Only now: a change that waits for room in the channel may yet be dropped.
+                        if let Some(reached) = reached {
+                            seen.set(version(Some(&reached)));
+                            cursor.version = reached;
+                        }
+                    }
+                    Ok(None) => return Ok(None),
+                    Err(ApiError::Timeout(_)) if !is_probe => return Ok(Some(End::Silent)),
+                    Err(error) => return Err(error),
+                }
+            }
+        };
+        let ended = select! {
+            ended = deliver => ended,
+            Err(error) = self.supervise(&cursor.outage, &seen), if !is_probe => Err(error),
+        };
+        if opened.elapsed() >= STEADY && !is_probe && cursor.outage.get().is_none() {
+            retry.reset();
+            cursor.bad_answers = 0;
+        }
+        if let Some(end) = ended? {
+            return Ok(end);
+        }
+        // One that ran its course was no shorter for having started late.
+        let lasted = if asked.elapsed() >= length { length } else { opened.elapsed() };
+        if lasted < ACCEPTED {
+            return Err(ApiError::Malformed("the watch was closed at once".into()));
+        }
+        self.confirm(&cursor.outage, &seen).await?;
+        Ok(End::Closed(pause_after(lasted, length)))
+    }
+
+    /// Runs beside a watch, and fails if that cannot be trusted.
+    async fn supervise(
+        &self,
+        outage: &Cell<Option<Outage>>,
+        seen: &Cell<Option<Version>>,
+    ) -> Result<Infallible, ApiError> {
+        sleep(ACCEPTED).await;
+        loop {
+            self.confirm(outage, seen).await?;
+            match self.checks_etcd() {
+                true => sleep_until(self.context.etcd.due()).await,
+                false => pending().await,
+            }
+        }
+    }
+
+    /// Reports the kind as current, after any check of etcd that is called for.
+    async fn confirm(
+        &self,
+        outage: &Cell<Option<Outage>>,
+        seen: &Cell<Option<Version>>,
+    ) -> Result<(), ApiError> {
+        let (etcd, now) = (&self.context.etcd, Instant::now());
+        match outage.get() {
+            Some(outage) if self.need == Need::Required => {
+                etcd.check(outage.last_failure, outage.seen).await?;
+            }
+            _ if self.checks_etcd() && etcd.due() <= now => etcd.check(now, seen.get()).await?,
+            _ => {}
+        }
+        outage.set(None);
+        self.report(Status::Current).await;
+        Ok(())
+    }
+
+    /// The regular check lists Nodes, and only versions of one kind are sure to be comparable.
+    fn checks_etcd(&self) -> bool {
+        self.collection.kind == &node::KIND
+    }
+
+    async fn recover(&self, mut cursor: Cursor, error: &ApiError, retry: &mut Retry) -> Step {
+        let now = Instant::now();
+        let first =
+            Outage { first_failure: now, last_failure: now, seen: version(Some(&cursor.version)) };
+        let outage = Outage { last_failure: now, ..cursor.outage.get().unwrap_or(first) };
+        cursor.outage.set(Some(outage));
+        cursor.bad_answers += u32::from(error.is_bad_answer());
+        self.fail("watch", error).await;
+
+        let is_gone = error.is(StatusCode::GONE);
+        sleep(match is_gone && cursor.listed.elapsed() > STEADY {
+            // The server is there, and every other client has been told the same.
+            true => between(Duration::ZERO, secs(2)),
+            false => self.wait(error, retry),
+        })
+        .await;
+        // 504 is how the server says that it has yet to reach the version.
+        let needs_list = is_gone
+            || error.is(StatusCode::GATEWAY_TIMEOUT)
+            || self.is_withheld(error)
+            || cursor.bad_answers >= MAX_BAD_ANSWERS
+            || outage.first_failure.elapsed() > MAX_RESUME_AGE;
+        if needs_list { Step::List } else { Step::Watch(cursor) }
+    }
+
+    /// Whether this is an optional kind that is not installed or not allowed.
+    fn is_withheld(&self, error: &ApiError) -> bool {
+        self.need == Need::Optional && !matches!(unavailable(error), Unavailable::Failed(_))
+    }
+
+    fn wait(&self, error: &ApiError, retry: &mut Retry) -> Duration {
+        let wait = error.wait(retry);
+        if self.is_withheld(error) { between(secs(30), secs(60)) } else { wait }
+    }
+
+    async fn fail(&self, verb: &str, error: &ApiError) {
+        if self.need == Need::Optional {
+            return self.report(Status::Unavailable(unavailable(error))).await;
+        }
+        if matches!(error, ApiError::Timeout(_)) {
+            self.context.silence.notify_waiters();
+        }
+        let (permission, place) = (self.collection.kind.permission(), &self.context.api.place);
+        self.report(Status::Stale(format!("cannot {verb} {permission} in {place}: {error}"))).await;
+    }
+
+    async fn report(&self, status: Status) {
+        self.context.changes.send(Change::Status(self.collection.kind, status)).await;
+    }
+}
 
 /// A server that shuts down ends every agent's watch at once, and a proxy may keep ending them.
 fn pause_after(lasted: Duration, asked: Duration) -> Duration {
     match lasted {
-        _ if lasted + PROVEN >= asked => Duration::ZERO,
+        _ if lasted + ACCEPTED >= asked => Duration::ZERO,
         _ if lasted < STEADY => between(secs(2), secs(5)),
         _ => between(Duration::ZERO, secs(1)),
-    }
-}
-
-/// What becomes of a collection's objects.
-pub trait Follower {
-    /// Takes in the collection as it stands, and gives the version to watch from.
-    async fn list(
-        &self,
-        api: &Api,
-        resource: &Resource,
-        last_seen: Option<&str>,
-    ) -> Result<String, ApiError>;
-
-    fn update(&self, resource: &Resource, item: Item, deleted: bool);
-}
-
-/// Keeps a copy of `resource` in `view`.
-pub fn mirror(api: &Rc<Api>, view: &Rc<View>, resource: Resource) {
-    follow(api, view, resource, view.clone());
-}
-
-impl Follower for Rc<View> {
-    /// Refills in place, so that a large cluster is never held twice. The view is stale meanwhile.
-    async fn list(
-        &self,
-        api: &Api,
-        resource: &Resource,
-        last_seen: Option<&str>,
-    ) -> Result<String, ApiError> {
-        let mut is_first = true;
-        let take = |page: Vec<Item>| {
-            if std::mem::take(&mut is_first) {
-                self.clear(resource.kind);
-            }
-            page.into_iter().for_each(|item| self.apply(resource.kind, item));
-        };
-        resource.list(api, last_seen, take).await
-    }
-
-    fn update(&self, resource: &Resource, item: Item, deleted: bool) {
-        if deleted { self.remove(resource.kind, item) } else { self.apply(resource.kind, item) }
-    }
-}
-
-pub fn follow(
-    api: &Rc<Api>,
-    view: &Rc<View>,
-    resource: Resource,
-    follower: impl Follower + 'static,
-) {
-    view.expect(resource.plural());
-    let (api, view) = (api.clone(), view.clone());
-    let feed = Feed {
-        api,
-        view,
-        resource,
-        follower,
-        version: None,
-        listed: None,
-        probing: false,
-        bad_answers: 0,
-        retry: Retry::default(),
-    };
-    tokio::task::spawn_local(feed.run());
-}
-
-struct Feed<F> {
-    api: Rc<Api>,
-    view: Rc<View>,
-    resource: Resource,
-    follower: F,
-    /// The last version seen.
-    version: Option<String>,
-    /// When the list that the watches carry on was made; `None` while one is needed.
-    listed: Option<Instant>,
-    probing: bool,
-    bad_answers: u32,
-    retry: Retry,
-}
-
-impl<F: Follower> Feed<F> {
-    async fn run(mut self) {
-        loop {
-            let (verb, result) = match self.listed {
-                None => ("list", self.list().await),
-                Some(_) => ("watch", self.watch().await),
-            };
-            if let Err(error) = result {
-                let wait = self.recover_from(&error);
-                let permission = self.resource.permission();
-                self.view.fail(
-                    self.resource.plural(),
-                    format!("cannot {verb} {permission} in {}: {error}", self.api.place),
-                );
-                sleep(wait).await;
-            }
-        }
-    }
-
-    /// Decides how to go on, and gives the time to wait first.
-    fn recover_from(&mut self, error: &ApiError) -> Duration {
-        let is_bad_answer =
-            matches!(error, ApiError::Garbled(_) | ApiError::Refused { code: 500.., .. });
-        self.bad_answers += u32::from(is_bad_answer);
-        if matches!(error, ApiError::Silence(_)) {
-            self.api.silence.notify_waiters();
-        }
-        // 504 is how the server says that it has yet to reach the version, as after a restore.
-        let is_ahead = error.is(StatusCode::GATEWAY_TIMEOUT);
-        if is_ahead {
-            self.version = None;
-        }
-        let Some(listed) = self.listed else { return error.wait(&mut self.retry) };
-        let is_gone = error.is(StatusCode::GONE);
-        if is_gone || is_ahead || self.bad_answers >= BAD_ANSWERS {
-            (self.listed, self.bad_answers) = (None, 0);
-        }
-        match is_gone && listed.elapsed() > STEADY {
-            // The server is there, and every other client has been told the same.
-            true => between(Duration::ZERO, secs(2)),
-            false => error.wait(&mut self.retry),
-        }
-    }
-
-    async fn list(&mut self) -> Result<(), ApiError> {
-        let listed = self.follower.list(&self.api, &self.resource, self.version.as_deref()).await;
-        self.version = Some(listed?);
-        (self.listed, self.bad_answers) = (Some(Instant::now()), 0);
-        // After a failure it takes a working watch, or a broken one would make the view flicker.
-        if !self.retry.is_failing() {
-            self.view.confirm(self.resource.plural());
-        }
-        Ok(())
-    }
-
-    /// `Ok` means that another watch can carry on from this one with nothing missed.
-    async fn watch(&mut self) -> Result<(), ApiError> {
-        let length = if self.probing { PROBE } else { between(secs(300), secs(600)) };
-        let url = self.resource.url(&[
-            ("watch", "true"),
-            ("allowWatchBookmarks", "true"),
-            ("resourceVersion", self.version.as_deref().unwrap_or_default()),
-            ("timeoutSeconds", &length.as_secs().to_string()),
-        ]);
-        let asked = Instant::now();
-        let mut body = self.api.open(&url, self.resource.accept()).await?;
-        let (opened, mut pending, mut is_proven) = (Instant::now(), Vec::new(), false);
-        loop {
-            let age = opened.elapsed();
-            if age >= STEADY {
-                self.retry.reset();
-                self.bad_answers = 0;
-            }
-            if !is_proven && !self.probing && age >= PROVEN {
-                is_proven = true;
-                self.view.confirm(self.resource.plural());
-            }
-            let patience = match (self.probing, is_proven) {
-                (true, _) => PROBE_DEADLINE,
-                (false, false) => PROVEN - age,
-                (false, true) => QUIET,
-            };
-            let next = tokio::select! {
-                next = next_chunk(&mut body, patience) => next,
-                // What silenced another watch may have silenced this one.
-                () = self.api.silence.notified(), if is_proven => Err(ApiError::Silence(age)),
-            };
-            match next {
-                Ok(Some(chunk)) => {
-                    self.take_lines(&mut pending, &chunk)?;
-                    self.probing = false;
-                }
-                Err(ApiError::Silence(_)) if !self.probing && !is_proven => {}
-                Err(ApiError::Silence(_)) if !self.probing => {
-                    self.retry.reset();
-                    self.probing = true;
-                    self.api.reconnect().await;
-                    return Ok(());
-                }
-                ended => {
-                    if opened.elapsed() >= STEADY && !self.probing {
-                        self.retry.reset();
-                    }
-                    // One that ran its course was no shorter for having started late.
-                    let lasted = if asked.elapsed() >= length { length } else { opened.elapsed() };
-                    ended.and_then(|_| self.closed(lasted, &pending))?;
-                    sleep(pause_after(lasted, length)).await;
-                    return Ok(());
-                }
-            }
-        }
-    }
-
-    /// Judges a watch that the server has ended.
-    fn closed(&mut self, lasted: Duration, pending: &[u8]) -> Result<(), ApiError> {
-        if !pending.trim_ascii().is_empty() {
-            // A refusal may come as a last line with no end.
-            self.take_line(pending)?;
-        }
-        if lasted < PROVEN {
-            return Err(ApiError::Garbled("the watch was closed at once".into()));
-        }
-        self.probing = false;
-        self.view.confirm(self.resource.plural());
-        Ok(())
-    }
-
-    fn take_lines(&mut self, pending: &mut Vec<u8>, chunk: &[u8]) -> Result<(), ApiError> {
-        for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
-            pending.extend_from_slice(piece);
-            if pending.len() > LONGEST_LINE {
-                return Err(ApiError::Garbled("a watch event does not end".into()));
-            }
-            if piece.ends_with(b"\n") {
-                let line = std::mem::take(pending);
-                if !line.trim_ascii().is_empty() {
-                    self.take_line(&line)?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn take_line(&mut self, line: &[u8]) -> Result<(), ApiError> {
-        #[derive(Deserialize)]
-        struct Event<'a> {
-            r#type: &'a str,
-            #[serde(borrow)]
-            object: &'a RawValue,
-        }
-        let Event { r#type, object } = serde_json::from_slice(line)?;
-        if r#type == "ERROR" {
-            return Err(ApiError::from_status(None, object.get().as_bytes(), None));
-        }
-        let mut item = self.resource.read(object);
-        self.version = item.version.take().or(self.version.take());
-        if r#type != "BOOKMARK" {
-            self.follower.update(&self.resource, item, r#type == "DELETED");
-        }
-        Ok(())
     }
 }

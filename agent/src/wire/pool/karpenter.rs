@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use nodemuster_core::model::{name::Name, object::Object, selector::Operator};
+use nodemuster_core::{
+    inventory::Kind,
+    model::{name::Name, object::Object, selector::Operator},
+};
 use serde::{Deserialize, Serialize};
 
 use crate::wire::{
@@ -22,7 +25,7 @@ pub static KIND: Descriptor = Descriptor {
     plural: "nodepools",
     scope: Scope::Cluster,
     need: Need::Optional,
-    source: Source::LookedUp,
+    source: Source::Listed(Kind::PoolDefinition),
     parse: parse::<NodePool>,
 };
 

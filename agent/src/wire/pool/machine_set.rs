@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use nodemuster_core::model::{name::Name, object::Object};
+use nodemuster_core::{
+    inventory::Kind,
+    model::{name::Name, object::Object},
+};
 use serde::{Deserialize, Serialize};
 
 use crate::wire::{
@@ -21,7 +24,7 @@ pub static KIND: Descriptor = Descriptor {
     plural: "machinesets",
     scope: Scope::Namespaced,
     need: Need::Optional,
-    source: Source::LookedUp,
+    source: Source::Listed(Kind::PoolDefinition),
     parse: parse::<MachineSet>,
 };
 

@@ -1,0 +1,13 @@
+//! `cluster`: checks what no single node can see, and stands in where no agent is ready.
+
+use anyhow::Result;
+
+use super::serve::serve;
+use crate::{
+    cli::{self, Input},
+    runtime::role::Role,
+};
+
+pub async fn run(input: &Input, args: &cli::Cluster) -> Result<()> {
+    serve(input, &args.serving, Role::Cluster { agent_selector: args.agent_selector.clone() }).await
+}

@@ -1,0 +1,106 @@
+//! The wiring that `agent` and `cluster` share: sources, the runtime and sinks, until a signal.
+
+use std::{convert::Infallible, net::TcpListener, rc::Rc, sync::Arc, time::Duration};
+
+use anyhow::{Result, bail};
+use jiff::Timestamp;
+use tokio::{
+    select,
+    signal::unix::{SignalKind, signal},
+    sync::watch,
+};
+
+use crate::{
+    api::client::{Api, Counters},
+    cli::{Input, Serving},
+    clock::WallClock,
+    config::Reloader,
+    pace::secs,
+    runtime::{Runtime, Sources, replay::replay, role::Role, snapshot::Snapshot},
+    sink::{
+        events::recorder::Recorder,
+        http::{self, Site},
+        log,
+    },
+    source::{
+        change::Changes,
+        files::{self, Dump},
+        live::{follow, lookups::Lookups},
+    },
+    wire::descriptor::Options,
+};
+
+pub const TIMEOUT: Duration = secs(10);
+
+pub async fn serve(input: &Input, serving: &Serving, role: Role) -> Result<()> {
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    log::start(serving.log_format, serving.log_level);
+    select! {
+        Err(error) = run(input, serving, role) => return Err(error),
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    tracing::info!("stopping");
+    Ok(())
+}
+
+async fn run(input: &Input, serving: &Serving, role: Role) -> Result<Infallible> {
+    let config = Reloader::start(input.config.as_deref())?;
+    let listener = http::bind(&serving.listen).await?;
+    let snapshots = watch::Sender::default();
+    if !input.files.is_empty() {
+        let Dump { mut inventory, at, .. } =
+            files::dump(&input.files, input.at, Options::default())?;
+        if let Role::Agent(agent) = &role {
+            inventory.keep_only_node(&agent.node);
+            inventory.node(&agent.node).ok_or_else(|| agent.unknown_node("the input"))?;
+        }
+        let at = at.unwrap_or_else(Timestamp::now);
+        let replaying = replay(&role, inventory, config, at, snapshots.clone());
+        listen(listener, &role, &snapshots, Arc::default())?;
+        return Ok(replaying.await);
+    }
+    if input.at.is_some() {
+        bail!("--at sets the clock for a dump, so it needs -f");
+    }
+    let api = Rc::new(Api::connect(&input.access, TIMEOUT).await?);
+    listen(listener, &role, &snapshots, api.counters.clone())?;
+    let clock = WallClock::new(Timestamp::now);
+    live(role, config, api, snapshots, clock, serving.event_refresh).run().await
+}
+
+/// Starts the feeds and the writing of Events, and gives the runtime between them.
+pub fn live(
+    role: Role,
+    config: Reloader,
+    api: Rc<Api>,
+    snapshots: watch::Sender<Snapshot>,
+    clock: WallClock,
+    event_refresh: Duration,
+) -> Runtime<Recorder> {
+    let (changes, receiver) = Changes::channel();
+    let kinds = match &role {
+        Role::Agent(agent) => {
+            let options = Options { container_ids: agent.checks_cgroups(), ..Options::default() };
+            follow::node(&api, &changes, &agent.node, agent.relist, options)
+        }
+        Role::Cluster { .. } => follow::cluster(&api, &changes),
+    };
+    let lookups = Lookups::new(api.clone(), changes.clone());
+    let sources = Sources { changes: receiver, kinds, lookups, place: api.place.clone() };
+    let events =
+        Recorder::new(&role, api, changes, snapshots.subscribe(), clock.clone(), event_refresh);
+    Runtime::new(role, config, sources, events, snapshots, clock)
+}
+
+fn listen(
+    listener: TcpListener,
+    role: &Role,
+    snapshots: &watch::Sender<Snapshot>,
+    counters: Arc<Counters>,
+) -> Result<()> {
+    let (component, version) = (role.name(), env!("CARGO_PKG_VERSION"));
+    tracing::info!(address = %listener.local_addr()?, component, version, "listening");
+    Ok(http::start(listener, Site::new(component, snapshots.subscribe(), counters))?)
+}

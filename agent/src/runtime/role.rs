@@ -1,0 +1,199 @@
+//! What differs between `agent` and `cluster`.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use anyhow::Result;
+use nodemuster_core::{
+    inventory::{Inventory, PodsRead},
+    lookup::lookups,
+    model::{
+        name::Name,
+        object::Object,
+        reason::{Reason, State},
+        selector::Selector,
+    },
+    notes::Scope,
+    ownership::{Component, Ownership},
+    policy::Policy,
+    report::{Finding, Report},
+};
+use tokio::time::Instant;
+
+use super::view::View;
+use crate::{
+    clock::Reading,
+    failure::failure,
+    pace::secs,
+    source::{cgroups::Cgroups, live::lookups::Query},
+    wire::node,
+};
+
+const CGROUP_POLL: Duration = secs(5);
+
+pub enum Role {
+    Agent(Agent),
+    Cluster { agent_selector: Selector },
+}
+
+pub struct Agent {
+    pub node: String,
+    /// How often the DaemonSets are listed again.
+    pub relist: Duration,
+    registration: Registration,
+    cgroups: Option<CgroupCheck>,
+}
+
+/// Whether an agent's Node exists.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Registration {
+    NotSeen,
+    Registered,
+    Deleted,
+}
+
+struct CgroupCheck {
+    cgroups: Cgroups,
+    due: Instant,
+    was_readable: bool,
+}
+
+impl Agent {
+    pub fn new(node: String, relist: Duration, cgroups: Option<Cgroups>) -> Self {
+        let check = |cgroups| CgroupCheck { cgroups, due: Instant::now(), was_readable: true };
+        Self { node, relist, registration: Registration::NotSeen, cgroups: cgroups.map(check) }
+    }
+
+    pub fn checks_cgroups(&self) -> bool {
+        self.cgroups.is_some()
+    }
+
+    pub fn unknown_node(&self, place: &str) -> anyhow::Error {
+        failure(
+            format!("there is no node {:?} in {place}", self.node),
+            "set --node-name or NODE_NAME to the pod's spec.nodeName",
+        )
+    }
+}
+
+impl Role {
+    pub fn component(&self) -> Component {
+        match self {
+            Self::Agent(_) => Component::Agent,
+            Self::Cluster { .. } => Component::Cluster,
+        }
+    }
+
+    /// As metrics, Events and the log have it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Agent(_) => "agent",
+            Self::Cluster { .. } => "cluster",
+        }
+    }
+
+    pub(super) fn scope(&self) -> Scope {
+        match self {
+            Self::Agent(_) => Scope::OneNode,
+            Self::Cluster { .. } => Scope::ClusterOverTime,
+        }
+    }
+
+    pub(super) fn pods_read(&self) -> PodsRead {
+        match self {
+            Self::Agent(_) => PodsRead::Bound,
+            Self::Cluster { .. } => PodsRead::All,
+        }
+    }
+
+    /// After an evaluation, the next waits this many times as long as that took.
+    pub(super) fn debounce_factor(&self) -> u32 {
+        match self {
+            Self::Agent(_) => 4,
+            Self::Cluster { .. } => 40,
+        }
+    }
+
+    pub(super) fn ownership(&self, inventory: &Inventory) -> Option<Ownership> {
+        match self {
+            Self::Agent(_) => None,
+            Self::Cluster { agent_selector } => Some(Ownership::of(inventory, agent_selector)),
+        }
+    }
+
+    /// The lookups that `report` calls for.
+    pub(super) fn queries(
+        &self,
+        inventory: &Inventory,
+        policy: &Policy,
+        report: &Report,
+    ) -> BTreeSet<Query> {
+        // A watch on a node's pods never shows one that waits for the scheduler.
+        let may_be_unscheduled = |pair: &&Finding| match pair.reason() {
+            Some(Reason::NotCreated) => pair.state != State::Settling,
+            reason => reason == Some(Reason::Unschedulable),
+        };
+        match self {
+            Self::Agent(_) => (report.pairs().filter(may_be_unscheduled))
+                .filter_map(|pair| Some(Query::unscheduled(pair.subject.daemon()?)))
+                .collect(),
+            Self::Cluster { .. } => {
+                lookups(inventory, policy, report).into_iter().map(Query::from).collect()
+            }
+        }
+    }
+
+    /// `None` says that the pods are no longer looked for.
+    pub(super) fn set_unscheduled(
+        &self,
+        inventory: &mut Inventory,
+        daemon: &Name,
+        found: Option<Vec<Object>>,
+    ) {
+        let Self::Agent(agent) = self else { return };
+        let pod = |object| if let Object::Pod(pod) = object { Some(pod) } else { None };
+        let pods = found.map(|objects| objects.into_iter().filter_map(pod).collect());
+        inventory.set_unscheduled(daemon, &agent.node, pods);
+    }
+
+    /// Whether a current view holds an agent's Node. One that was never there is a mistake, while
+    /// one that is deleted may register again.
+    pub(super) fn has_node(&mut self, view: &View, place: &str) -> Result<bool> {
+        let Self::Agent(agent) = self else { return Ok(true) };
+        if view.has_unreadable(&node::KIND) {
+            return Ok(false);
+        }
+        agent.registration = match (view.inventory.node(&agent.node), agent.registration) {
+            (Some(_), _) => Registration::Registered,
+            (None, Registration::NotSeen) => return Err(agent.unknown_node(place)),
+            (None, Registration::Registered) => {
+                tracing::warn!(
+                    node = agent.node,
+                    "the node was deleted; results are not updated until it registers again"
+                );
+                Registration::Deleted
+            }
+            (None, Registration::Deleted) => Registration::Deleted,
+        };
+        Ok(agent.registration == Registration::Registered)
+    }
+
+    /// When it has work to do though nothing changes.
+    pub(super) fn next_due(&self) -> Option<Instant> {
+        let Self::Agent(agent) = self else { return None };
+        agent.cgroups.as_ref().map(|check| check.due)
+    }
+
+    /// If that is due, looks for the node's containers, and says whether the cgroups could be read.
+    pub(super) fn read_cgroups(&mut self, inventory: &mut Inventory, now: Reading) -> Option<bool> {
+        let Self::Agent(Agent { node, cgroups, .. }) = self else { return None };
+        let check = cgroups.as_mut().filter(|check| check.due <= now.monotonic)?;
+        let pods = inventory.pods_on(node).iter().filter_map(|pod| pod.containers.as_deref());
+        let vanished = check.cgroups.vanished(pods);
+        if let (true, Err(error)) = (check.was_readable, &vanished) {
+            tracing::warn!(%error, "cannot read the node's cgroups, so NotOnNode is not checked");
+        }
+        (check.due, check.was_readable) = (now.monotonic + CGROUP_POLL, vanished.is_ok());
+        inventory.set_vanished(node, vanished.unwrap_or_default(), now.wall);
+        Some(check.was_readable)
+    }
+}

@@ -1,0 +1,100 @@
+//! What the runtime publishes. Readers hold it for as long as they like, on any thread.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use nodemuster_core::{
+    inventory::Inventory,
+    model::{reason::Reason, rule::Ignore},
+    notes,
+    ownership::{Component, Ownership},
+    policy::Policy,
+    report::{Finding, NoteKind, Report},
+};
+
+use super::role::Role;
+
+#[derive(Clone)]
+pub struct Snapshot {
+    /// The last ones, also while out of sync. `None` before the first sync.
+    pub results: Option<Arc<Results>>,
+    /// The results come from a view that has been current ever since.
+    pub synced: bool,
+    /// The kinds that are not current, and why, a line each.
+    pub waiting_for: String,
+    pub config_is_good: bool,
+    pub unreadable_objects: usize,
+    /// `None` where the cgroups are not looked at.
+    pub cgroups_readable: Option<bool>,
+}
+
+impl Default for Snapshot {
+    fn default() -> Self {
+        Self {
+            results: None,
+            synced: false,
+            waiting_for: String::new(),
+            config_is_good: true,
+            unreadable_objects: 0,
+            cgroups_readable: None,
+        }
+    }
+}
+
+impl Snapshot {
+    /// Serves `results` from now on, and logs what is new about them.
+    pub(super) fn publish(&mut self, results: Arc<Results>) {
+        let report = &results.report;
+        let earlier = self.results.as_ref().map_or(&[][..], |earlier| &earlier.report.notes);
+        for note in report.notes.iter().filter(|note| !earlier.contains(note)) {
+            match note.kind {
+                NoteKind::ExpiredRule | NoteKind::UnmatchedRule | NoteKind::UnusedRule => {
+                    tracing::warn!(rule = note.message, "a config rule does nothing");
+                }
+                _ => tracing::info!(note = note.message, "note"),
+            }
+        }
+        if !self.synced {
+            tracing::info!(nodes = report.nodes.len(), gaps = report.gaps().count(), "synced");
+        }
+        (self.results, self.synced) = (Some(results), true);
+    }
+}
+
+/// One round's verdicts.
+pub struct Results {
+    pub at: Timestamp,
+    pub report: Report,
+    /// `None` in an agent, which reports all that it finds.
+    pub ownership: Option<Ownership>,
+    /// The rules in force: the config's, and those that DaemonSets carry. Empty in an agent.
+    pub ignore_rules: Vec<Ignore>,
+}
+
+impl Results {
+    pub(super) fn new(
+        role: &Role,
+        inventory: &Inventory,
+        policy: &Policy,
+        mut report: Report,
+        ownership: Option<Ownership>,
+        at: Timestamp,
+    ) -> Self {
+        report.notes = notes::of(inventory, policy, &report, role.scope(), at);
+        let annotated = inventory.daemons().flat_map(|daemon| policy.own_rules(daemon));
+        let rules = policy.ignore.iter().chain(annotated);
+        let in_force = rules.filter(|rule| ownership.is_some() && !rule.is_expired(at));
+        let ignore_rules = in_force.cloned().collect();
+        Self { at, report, ownership, ignore_rules }
+    }
+}
+
+/// Whether the process with this `ownership` reports `reason` on `node`.
+pub fn reports(ownership: Option<&Ownership>, node: Option<&str>, reason: Reason) -> bool {
+    ownership.is_none_or(|ownership| ownership.reporter(node, reason) == Component::Cluster)
+}
+
+/// The same, for what is wrong with `finding`.
+pub fn reports_finding(ownership: Option<&Ownership>, finding: &Finding) -> bool {
+    finding.reason().is_some_and(|reason| reports(ownership, finding.node_name(), reason))
+}

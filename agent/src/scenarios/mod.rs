@@ -1,0 +1,14 @@
+//! `agent` and `cluster`, wired as in production, against a scripted server on a paused clock.
+//! The deadlines are those of `docs/faults.md`, with no slack.
+
+mod daemons;
+mod etcd;
+mod events;
+mod feeds;
+mod objects;
+mod optional;
+mod restarts;
+mod rounds;
+mod series;
+
+mod rig;

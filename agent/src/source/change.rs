@@ -1,0 +1,106 @@
+//! What sources send to the task that owns the inventory.
+
+use nodemuster_core::{
+    history::{Key, StoredGap},
+    model::{daemonset::DaemonSet, name::Name, object::Object},
+};
+use tokio::sync::{mpsc, watch};
+
+use crate::wire::{descriptor::Descriptor, item::Item};
+
+/// A message may be a page of a list. A source waits for room, so a list is never held twice.
+const CAPACITY: usize = 8;
+
+pub enum Change {
+    Status(&'static Descriptor, Status),
+    /// A list begins. Its pages follow, and the kind is stale until the last.
+    Clear(&'static Descriptor),
+    Apply(&'static Descriptor, Vec<Item>),
+    Remove(&'static Descriptor, Item),
+    /// All objects of an optional kind, in one step.
+    Replace(&'static Descriptor, Vec<Item>),
+    /// An agent's copy of this DaemonSet is out of date, and is about to be fetched.
+    Outdated(Name),
+    Fetched(Fetched),
+    /// What a lookup found.
+    Found(Vec<Object>),
+    /// The pods of a DaemonSet that are bound to no node.
+    Unscheduled(Name, Vec<Object>),
+    /// What a read of earlier Events found, which may be nothing.
+    Stored(Vec<Stored>),
+}
+
+/// Whether the objects of one kind can be trusted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Status {
+    NotRead,
+    Current,
+    /// A required kind is out of date, for this reason. Nothing is evaluated meanwhile.
+    Stale(String),
+    /// An optional kind is out of date. Evaluation goes on.
+    Unavailable(Unavailable),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Unavailable {
+    NotInstalled,
+    Forbidden,
+    Failed(String),
+}
+
+/// An agent's DaemonSets and their namespaces, which change together.
+#[derive(Default)]
+pub struct Fetched {
+    pub namespaces: Vec<Item>,
+    pub daemons: Vec<Item>,
+    pub deleted: Vec<Name>,
+    /// Those that changed again while the answer was on its way.
+    pub outdated: Vec<Name>,
+}
+
+/// An Event that an earlier process left open.
+#[derive(Debug)]
+pub struct Stored {
+    pub event: Name,
+    /// Of the Node that it is on.
+    pub node_uid: Option<String>,
+    /// `None` where it sums gaps up, or does not say whose gap it records.
+    pub gap: Option<(Key, StoredGap)>,
+    /// A withdrawn daemon, whose DaemonSet may no longer exist.
+    pub withdrawn: Option<DaemonSet>,
+}
+
+#[derive(Clone)]
+pub struct Changes(mpsc::Sender<Change>);
+
+impl Changes {
+    pub fn channel() -> (Self, mpsc::Receiver<Change>) {
+        let (sender, receiver) = mpsc::channel(CAPACITY);
+        (Self(sender), receiver)
+    }
+
+    pub async fn send(&self, change: Change) {
+        // The receiver goes only as the process ends.
+        let _ = self.0.send(change).await;
+    }
+}
+
+/// Lets a round wait for the lookups that it starts. Each drops its ticket after its first try.
+#[derive(Default)]
+pub struct Pending(watch::Sender<()>);
+
+pub type Ticket = watch::Receiver<()>;
+
+impl Pending {
+    pub fn ticket(&self) -> Ticket {
+        self.0.subscribe()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_closed()
+    }
+
+    pub async fn done(&self) {
+        self.0.closed().await;
+    }
+}

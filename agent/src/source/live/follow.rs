@@ -1,0 +1,55 @@
+//! Who follows what. Each function starts the feeds, and gives the kinds that they will report on.
+
+use std::{rc::Rc, time::Duration};
+
+use tokio::sync::Notify;
+
+use super::{daemons, etcd::Etcd, feed::Context, mirror::mirror};
+use crate::{
+    api::{
+        client::Api,
+        collection::{Collection, Consistency},
+    },
+    source::change::Changes,
+    wire::{
+        daemonset,
+        descriptor::{Descriptor, Options},
+        node, pod, registry, revision,
+    },
+};
+
+/// One node, its pods and the DaemonSets, which are listed again every `relist`.
+pub fn node(
+    api: &Rc<Api>,
+    changes: &Changes,
+    name: &str,
+    relist: Duration,
+    options: Options,
+) -> Vec<&'static Descriptor> {
+    let context = context(api, changes);
+    let nodes = Collection::new(&node::KIND).with_fields(format!("metadata.name={name}"));
+    mirror(&context, nodes, Consistency::Latest);
+    // etcd has no index by node, so a consistent list may read every pod of the cluster.
+    let pods = Collection::new(&pod::KIND).with_fields(format!("spec.nodeName={name}"));
+    mirror(&context, pods.with_options(options), Consistency::Cached);
+    daemons::follow(&context, relist);
+    vec![&node::KIND, &pod::KIND, &revision::KIND, &daemonset::KIND]
+}
+
+/// Every kind that is listed.
+pub fn cluster(api: &Rc<Api>, changes: &Changes) -> Vec<&'static Descriptor> {
+    let (context, kinds) = (context(api, changes), Vec::from_iter(registry::listed()));
+    for kind in &kinds {
+        mirror(&context, Collection::new(kind), Consistency::Latest);
+    }
+    kinds
+}
+
+fn context(api: &Rc<Api>, changes: &Changes) -> Rc<Context> {
+    Rc::new(Context {
+        api: api.clone(),
+        changes: changes.clone(),
+        etcd: Etcd::new(api.clone()),
+        silence: Notify::new(),
+    })
+}
