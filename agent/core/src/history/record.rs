@@ -35,6 +35,8 @@ pub struct Record {
     pub has_run: bool,
     /// Since when it has had no pod, or only one that is being deleted.
     pub podless_since: Option<Timestamp>,
+    /// The end of its pod's last spell of readiness, as last seen.
+    ready_until: Option<Timestamp>,
     /// One for each check that fails, with the reason for which it last did.
     timers: Vec<(Check, Reason, Timer)>,
     spells: Option<Box<Spells>>,
@@ -95,6 +97,7 @@ impl Record {
             phase: Phase::Clear,
             has_run,
             podless_since: None,
+            ready_until: None,
             timers: vec![],
             spells: None,
         }
@@ -187,6 +190,7 @@ impl Record {
     /// kind, that gap closed meanwhile, and the new problem has its own time to settle.
     fn take_over(&mut self, stored: StoredGap, problems: &Problems, now: Timestamp) {
         self.has_run |= stored.has_run;
+        self.ready_until = None;
         if let (true, PodState::Unready { pod, .. }) = (stored.flapping, &problems.pod) {
             self.spells
                 .insert(Spells::new(pod.clone()).into())
@@ -221,6 +225,8 @@ impl Record {
             PodState::Ready(name) => (name, Some(now)),
             PodState::Unready { pod, ready_until } => (pod, *ready_until),
         };
+        // Another machine's clock dates it, so only a new date is news.
+        let is_news = mem::replace(&mut self.ready_until, ready_until) != ready_until;
         self.has_run |= ready_until.is_some();
         self.podless_since = None;
         self.spells.take_if(|spells| spells.pod != *name);
@@ -228,7 +234,7 @@ impl Record {
             return;
         };
         let is_ready = matches!(pod, PodState::Ready(_));
-        if is_ready || ready_until > plus(timer.since(), NEWS_DELAY) {
+        if is_ready || (is_news && ready_until > plus(timer.since(), NEWS_DELAY)) {
             let was_seen = !matches!(self.phase, Phase::Restored(_));
             if was_seen && previous.is_some_and(|previous| is_unready_pod(previous, name)) {
                 let spells = self.spells.get_or_insert_with(|| Spells::new(name.clone()).into());

@@ -168,3 +168,13 @@ fn a_taint_is_younger_than_the_pods_that_were_made_in_spite_of_it() {
         [ago("2h"), ago("2h")]
     );
 }
+
+#[test]
+fn a_pod_whose_dates_lie_in_the_future_still_waits_out_settle() {
+    let mut world = world("10m");
+    world.set_pod(DAEMON, "n", unready(NOW + jiff::SignedDuration::from_hours(1)));
+    world.after("0s");
+    world.inventory.mark_all_dirty();
+    assert_eq!(verdicts(&world.after("9m")), "settling");
+    assert_eq!(gaps(&world.after("1m")), "n unready NotReady");
+}
