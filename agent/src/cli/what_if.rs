@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
-use nodemuster_core::{model::selector::Selector, plan::what_if::Edit};
+use nodemuster_core::{
+    model::{name::Name, selector::Selector},
+    plan::what_if::Edit,
+};
 
 use super::output::Output;
 
@@ -19,10 +22,18 @@ pub struct WhatIf {
     /// The nodes to taint or label, as a label selector [default: every node]
     #[arg(long, value_name = "SELECTOR")]
     pub nodes: Option<Selector>,
-    /// Apply the DaemonSets, Nodes and Namespaces in a file, a folder or standard input (repeatable)
+    /// Apply the DaemonSets, Deployments, Nodes, Namespaces and pool definitions in a file, a folder
+    /// or standard input (repeatable)
     #[arg(long, group = "change", value_name = "FILE|DIR|-")]
     pub apply: Vec<PathBuf>,
-    /// The namespace of applied DaemonSets that name none [default: that of the one DaemonSet
+    /// The manifests that were applied last. What --apply lacks of them is deleted, and fields merge
+    /// as in kubectl apply (repeatable)
+    #[arg(long, requires = "apply", value_name = "FILE|DIR|-")]
+    pub previous: Vec<PathBuf>,
+    /// Delete a DaemonSet (repeatable)
+    #[arg(long, group = "change", value_name = "NAMESPACE/NAME")]
+    pub delete: Vec<Name>,
+    /// The namespace of manifests that name none [default: that of the one DaemonSet or Deployment
     /// of the same name, else "default"]
     #[arg(short, long)]
     pub namespace: Option<String>,
