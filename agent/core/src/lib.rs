@@ -21,6 +21,7 @@ pub mod notes;
 pub mod ownership;
 pub mod plan;
 pub mod policy;
+pub mod readiness;
 mod released;
 pub mod report;
 #[cfg(test)]

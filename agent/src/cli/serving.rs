@@ -33,6 +33,9 @@ pub struct Cluster {
         default_value = "app.kubernetes.io/name=nodemuster,app.kubernetes.io/component=agent"
     )]
     pub agent_selector: Selector,
+    /// Keep the condition PlatformDaemonsReady on each Node; needs patch on nodes/status
+    #[arg(long)]
+    pub node_condition: bool,
     #[command(flatten)]
     pub serving: Serving,
 }

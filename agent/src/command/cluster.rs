@@ -9,5 +9,6 @@ use crate::{
 };
 
 pub async fn run(input: &Input, args: &cli::Cluster) -> Result<()> {
-    serve(input, &args.serving, Role::Cluster { agent_selector: args.agent_selector.clone() }).await
+    let (agent_selector, node_condition) = (args.agent_selector.clone(), args.node_condition);
+    serve(input, &args.serving, Role::Cluster { agent_selector, node_condition }).await
 }

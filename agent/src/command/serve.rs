@@ -8,6 +8,7 @@ use tokio::{
     select,
     signal::unix::{SignalKind, signal},
     sync::watch,
+    task::spawn_local,
 };
 
 use crate::{
@@ -18,6 +19,7 @@ use crate::{
     pace::secs,
     runtime::{Runtime, Sources, replay::replay, role::Role, snapshot::Snapshot},
     sink::{
+        condition,
         events::recorder::Recorder,
         http::{self, Site},
         log,
@@ -50,6 +52,9 @@ async fn run(input: &Input, serving: &Serving, role: Role) -> Result<Infallible>
     let listener = http::bind(&serving.listen).await?;
     let snapshots = watch::Sender::default();
     if !input.files.is_empty() {
+        if let Role::Cluster { node_condition: true, .. } = role {
+            bail!("--node-condition writes to a cluster, so it cannot be used with -f");
+        }
         let Dump { mut inventory, at, .. } =
             files::dump(&input.files, input.at, Options::default())?;
         if let Role::Agent(agent) = &role {
@@ -70,7 +75,7 @@ async fn run(input: &Input, serving: &Serving, role: Role) -> Result<Infallible>
     live(role, config, api, snapshots, clock, serving.event_refresh).run().await
 }
 
-/// Starts the feeds and the writing of Events, and gives the runtime between them.
+/// Starts the feeds and the writers, and gives the runtime between them.
 pub fn live(
     role: Role,
     config: Reloader,
@@ -87,6 +92,9 @@ pub fn live(
         }
         Role::Cluster { .. } => follow::cluster(&api, &changes),
     };
+    if let Role::Cluster { node_condition: true, .. } = role {
+        spawn_local(condition::Writer::new(api.clone(), clock.clone()).run(snapshots.subscribe()));
+    }
     let lookups = Lookups::new(api.clone(), changes.clone());
     let sources = Sources { changes: receiver, kinds, lookups, place: api.place.clone() };
     let events =

@@ -32,7 +32,11 @@ const CGROUP_POLL: Duration = secs(5);
 
 pub enum Role {
     Agent(Agent),
-    Cluster { agent_selector: Selector },
+    Cluster {
+        agent_selector: Selector,
+        /// Whether it keeps the Node condition.
+        node_condition: bool,
+    },
 }
 
 pub struct Agent {
@@ -116,7 +120,7 @@ impl Role {
     pub(super) fn ownership(&self, inventory: &Inventory) -> Option<Ownership> {
         match self {
             Self::Agent(_) => None,
-            Self::Cluster { agent_selector } => Some(Ownership::of(inventory, agent_selector)),
+            Self::Cluster { agent_selector, .. } => Some(Ownership::of(inventory, agent_selector)),
         }
     }
 

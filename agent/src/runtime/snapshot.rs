@@ -5,10 +5,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use nodemuster_core::{
     inventory::Inventory,
-    model::{reason::Reason, rule::Ignore},
+    model::{node::Node, reason::Reason, rule::Ignore},
     notes,
     ownership::{Component, Ownership},
     policy::Policy,
+    readiness::{DaemonsReady, conditions},
     report::{Finding, NoteKind, Report},
 };
 
@@ -69,6 +70,8 @@ pub struct Results {
     pub ownership: Option<Ownership>,
     /// The rules in force: the config's, and those that DaemonSets carry. Empty in an agent.
     pub ignore_rules: Vec<Ignore>,
+    /// What each node's condition should be. Empty unless it is kept.
+    pub conditions: Vec<(Arc<Node>, DaemonsReady)>,
 }
 
 impl Results {
@@ -85,7 +88,13 @@ impl Results {
         let rules = policy.ignore.iter().chain(annotated);
         let in_force = rules.filter(|rule| ownership.is_some() && !rule.is_expired(at));
         let ignore_rules = in_force.cloned().collect();
-        Self { at, report, ownership, ignore_rules }
+        let conditions = match role {
+            Role::Cluster { node_condition: true, .. } => {
+                conditions(inventory, policy, &report, at)
+            }
+            _ => vec![],
+        };
+        Self { at, report, ownership, ignore_rules, conditions }
     }
 }
 

@@ -261,3 +261,13 @@ async fn cluster_reports_for_every_node_without_a_ready_agent() {
         assert_eq!(series.iter().any(|it| it.contains(&format!("node=\"{node}\""))), is_clusters);
     }
 }
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn the_fix_in_an_event_keeps_the_pods_that_are_at_risk_elsewhere() {
+    let scene = Scene::new();
+    scene.apply([node("n2", &["spot"])]);
+    let _cluster = scene.settled(Cluster).await;
+    let event = &scene.stored_events("DaemonMissing")[0];
+    let (_, fix) = field(event, "note").split_once("Fix: ").unwrap();
+    assert!(fix.contains(r#""gpu""#) && fix.contains(r#""spot""#), "{fix}");
+}

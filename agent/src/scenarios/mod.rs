@@ -1,6 +1,7 @@
 //! `agent` and `cluster`, wired as in production, against a scripted server on a paused clock.
 //! The deadlines are those of `docs/faults.md`, with no slack.
 
+mod condition;
 mod daemons;
 mod etcd;
 mod events;

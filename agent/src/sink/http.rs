@@ -95,7 +95,7 @@ impl Site {
             let agents = results.ownership.as_ref().map(Ownership::agents);
             let document = Document::of_report(&results.report, false, &kubectl);
             // Writing to memory cannot fail.
-            let _ = document.served(synced, agents).write(&mut body);
+            let _ = document.about(None, results.at).served(synced, agents).write(&mut body);
             body.into()
         };
         self.bodies(results).report[usize::from(synced)].get_or_init(render).clone()

@@ -1,6 +1,7 @@
 //! Where verdicts go. A sink words and formats; it never judges.
 
 pub mod baseline;
+pub mod condition;
 pub mod events;
 pub mod http;
 pub mod json;

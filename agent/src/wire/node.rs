@@ -9,6 +9,7 @@ use nodemuster_core::{
         node::{self as model, Readiness},
         object::Object,
     },
+    readiness,
 };
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
@@ -123,6 +124,10 @@ impl Wire for Node {
             pressure_since: PRESSURES.into_iter().filter_map(true_since).min(),
             resources: status.extended_resources(),
             csi_drivers: metadata.annotations.csi_node_ids.as_deref().and_then(csi_drivers),
+            daemons_ready: condition(readiness::CONDITION).map(|it| model::NodeCondition {
+                status: (it.is("True") || it.is("False")).then(|| it.is("True")),
+                message: it.message.clone().unwrap_or_default(),
+            }),
             states_taints: spec.taints.is_some(),
             taints: spec.taints.into_iter().flatten().map(|taint| taint.0).collect(),
             taints_written: metadata.written(|spec| spec.taints.is_some()),

@@ -42,6 +42,15 @@ pub struct Node {
     pub csi_drivers: Option<Vec<String>>,
     /// `spec.taints` is given, if only as an empty list. A manifest without it leaves them alone.
     pub states_taints: bool,
+    /// Its `PlatformDaemonsReady` condition. No verdict reads it.
+    pub daemons_ready: Option<NodeCondition>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct NodeCondition {
+    /// `None` for `Unknown`.
+    pub status: Option<bool>,
+    pub message: String,
 }
 
 const COMPUTE_TYPE: &str = "eks.amazonaws.com/compute-type";

@@ -58,6 +58,7 @@ pub const LOGS_MISSING: &str = "n1 logs missing UntoleratedTaint";
 pub struct Scene {
     pub server: Server,
     pub clock: WallClock,
+    pub node_condition: bool,
     step: Rc<Cell<SignedDuration>>,
     config: NamedTempFile,
 }
@@ -69,8 +70,13 @@ impl Scene {
         let (began, step) = (Instant::now(), Rc::new(Cell::new(SignedDuration::ZERO)));
         let (start, stepped) = (START.parse::<Timestamp>().unwrap(), step.clone());
         let clock = WallClock::new(move || start + began.elapsed() + stepped.get());
-        let scene =
-            Self { server: Server::new(), clock, step, config: NamedTempFile::new().unwrap() };
+        let scene = Self {
+            server: Server::new(),
+            clock,
+            node_condition: false,
+            step,
+            config: NamedTempFile::new().unwrap(),
+        };
         scene.configure("settle: 1m");
         scene.apply([object("Namespace", None, "kube-system")]);
         scene
@@ -109,7 +115,10 @@ impl Scene {
     pub fn start_on(&self, node: &str, component: Component) -> Process {
         let role = match component {
             Component::Agent => Role::Agent(Agent::new(node.into(), secs(600), None)),
-            Component::Cluster => Role::Cluster { agent_selector: "app=agent".parse().unwrap() },
+            Component::Cluster => Role::Cluster {
+                agent_selector: "app=agent".parse().unwrap(),
+                node_condition: self.node_condition,
+            },
         };
         let (server, connections) = (self.server.clone(), Rc::new(Cell::new(1)));
         let counted = connections.clone();

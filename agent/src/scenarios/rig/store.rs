@@ -104,8 +104,12 @@ pub fn merge(object: &mut Value, patch: &Value) {
     for (key, value) in patch {
         match (key.as_str(), value, object.get_mut(key).and_then(Value::as_array_mut)) {
             ("conditions", Value::Array(new), Some(old)) => {
-                old.retain(|old| new.iter().all(|new| new["type"] != old["type"]));
-                old.extend(new.iter().cloned());
+                for new in new {
+                    match old.iter_mut().find(|old| old["type"] == new["type"]) {
+                        Some(old) => merge(old, new),
+                        None => old.push(new.clone()),
+                    }
+                }
             }
             (_, Value::Null, _) => drop(object.as_object_mut().and_then(|all| all.remove(key))),
             _ => merge(&mut object[key], value),

@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::ObjectReference;
 use nodemuster_core::{
-    advice::{self, Kubectl},
+    advice::{self, Fixes, Kubectl},
     departures::Departure,
     history::{Closure, Transition},
     model::{daemonset::DaemonSet, name::Name, node::Node},
@@ -33,7 +33,7 @@ pub struct Event {
 
 impl Event {
     /// The Warning for a gap on a node, of a helper or of a Deployment.
-    pub fn of_gap(gap: &Finding) -> Option<Self> {
+    pub fn of_gap(gap: &Finding, fixes: &Fixes) -> Option<Self> {
         let gap = &*gap.steady();
         let (reason, name) = name::of_gap(gap)?;
         let regarding = match (&gap.node, &gap.subject) {
@@ -56,7 +56,7 @@ impl Event {
             related: gap.subject.daemon().map(|daemon| daemon_reference(daemon)),
             is_warning: true,
             reason,
-            note: compose(&advice::message(gap), command(gap), advice::hints(gap)),
+            note: compose(&advice::message(gap), command(&[gap], fixes), advice::hints(gap)),
         })
     }
 
@@ -76,7 +76,12 @@ impl Event {
     }
 
     /// The one Warning on a DaemonSet with `gaps`, of the `wanted` nodes.
-    pub fn of_coverage(daemon: &DaemonSet, gaps: &[&Finding], wanted: usize) -> Option<Self> {
+    pub fn of_coverage(
+        daemon: &DaemonSet,
+        gaps: &[&Finding],
+        wanted: usize,
+        fixes: &Fixes,
+    ) -> Option<Self> {
         let gaps: Vec<_> = gaps.iter().map(|gap| gap.steady()).collect();
         let mut groups = advice::group(gaps.iter().map(AsRef::as_ref));
         groups.sort_by_key(|group| std::cmp::Reverse(group.findings().len()));
@@ -87,9 +92,10 @@ impl Event {
             count(gaps.len(), "node"),
             largest.message()
         );
-        let others =
-            others.iter().flat_map(|group| [Some(group.message()), command(group.first())]);
-        let note = compose(&lead, command(largest.first()), others.flatten());
+        let others = others
+            .iter()
+            .flat_map(|group| [Some(group.message()), command(group.findings(), fixes)]);
+        let note = compose(&lead, command(largest.findings(), fixes), others.flatten());
         Some(Self::on_daemon(daemon, name::COVERAGE_GAP, note))
     }
 
@@ -160,9 +166,10 @@ fn reference(api_version: &str, kind: &str, name: &Name, uid: &str) -> ObjectRef
     }
 }
 
-fn command(gap: &Finding) -> Option<String> {
-    let kubectl = Kubectl::default();
-    let fix = kubectl.fix(gap).map(|fix| format!("Fix: {fix}"));
+/// For `gaps` of one cause. A patch replaces every pod, so it also keeps those that are at risk.
+fn command(gaps: &[&Finding], fixes: &Fixes) -> Option<String> {
+    let (kubectl, gap) = (Kubectl::default(), gaps.first()?);
+    let fix = kubectl.fix_with(gap, &fixes.additions(gaps)).map(|fix| format!("Fix: {fix}"));
     fix.or_else(|| kubectl.inspect(gap).map(|look| format!("Look: {look}")))
 }
 

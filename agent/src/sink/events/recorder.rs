@@ -4,7 +4,7 @@
 use std::{collections::BTreeMap, mem, rc::Rc, sync::Arc, time::Duration};
 
 use nodemuster_core::{
-    advice,
+    advice::{self, Fixes},
     departures::departures,
     history::{Change, Closure, Key, Transition},
     inventory::Inventory,
@@ -74,7 +74,7 @@ impl Recorder {
     ) -> Self {
         let (instance, limit, cluster) = match role {
             Role::Agent(agent) => (agent.node.clone(), Limit::new(20, secs(6)), None),
-            Role::Cluster { agent_selector } => {
+            Role::Cluster { agent_selector, .. } => {
                 let host = std::env::var("HOSTNAME").ok().filter(|name| !name.is_empty());
                 let cluster = Cluster {
                     agent_selector: agent_selector.clone(),
@@ -132,12 +132,13 @@ impl Recorder {
         });
     }
 
-    fn open(&mut self, gap: &Finding) {
+    fn open(&mut self, gap: &Finding, fixes: &Fixes) {
         let (key, is_full) = (Key::of(gap), self.on_nodes.len() >= MAX_NODE_WARNINGS);
         if self.reader.is_reading(&key) || (is_full && !self.on_nodes.contains_key(&key)) {
             return;
         }
-        let (Some(node), Some(reason), Some(event)) = (&gap.node, gap.reason(), Event::of_gap(gap))
+        let (Some(node), Some(reason), Some(event)) =
+            (&gap.node, gap.reason(), Event::of_gap(gap, fixes))
         else {
             return;
         };
@@ -206,22 +207,30 @@ impl Events for Recorder {
             }
         }
         self.review(round);
+        let fixes = Fixes::of(round.report.findings().filter(|it| it.trouble.is_some()));
         let ours =
             round.report.pairs().filter(|it| it.is_gap() && reports_finding(round.ownership, it));
-        ours.for_each(|gap| self.open(gap));
+        ours.for_each(|gap| self.open(gap, &fixes));
         if let Some(cluster) = &mut self.cluster {
-            cluster.record_statuses(round.report, &self.reader, &self.outbox);
+            cluster.record_statuses(round.report, &fixes, &self.reader, &self.outbox);
             cluster.record_departures(round, &self.outbox);
         }
     }
 }
 
 impl Cluster {
-    fn record_statuses(&mut self, report: &Report, reader: &Reader, outbox: &Outbox) {
+    fn record_statuses(
+        &mut self,
+        report: &Report,
+        fixes: &Fixes,
+        reader: &Reader,
+        outbox: &Outbox,
+    ) {
         let workloads = report.helpers.iter().filter(|workload| workload.is_gap());
         let read = workloads.filter(|gap| !reader.is_reading(&Key::of(gap)));
         let mut earlier = mem::take(&mut self.statuses);
-        for event in coverage_gaps(report).into_iter().chain(read.filter_map(Event::of_gap)) {
+        let on_workloads = read.filter_map(|gap| Event::of_gap(gap, fixes));
+        for event in coverage_gaps(report, fixes).into_iter().chain(on_workloads) {
             let (name, event) = (event.name.clone(), Rc::new(event));
             let known = earlier.remove(&name).filter(|known| *known == event);
             if known.is_none() {
@@ -246,14 +255,19 @@ impl Cluster {
     }
 }
 
-fn coverage_gaps(report: &Report) -> Vec<Event> {
+fn coverage_gaps(report: &Report, fixes: &Fixes) -> Vec<Event> {
     let mut by_daemon = BTreeMap::<&Name, Vec<&Finding>>::new();
     for gap in report.pairs().filter(|finding| finding.is_gap()) {
         by_daemon.entry(gap.name()).or_default().push(gap);
     }
     let coverage = if by_daemon.is_empty() { BTreeMap::new() } else { report.coverage() };
     let event = |(name, gaps): (&Name, Vec<&Finding>)| {
-        Event::of_coverage(gaps.first()?.subject.daemon()?, &gaps, coverage.get(name)?.wanted)
+        Event::of_coverage(
+            gaps.first()?.subject.daemon()?,
+            &gaps,
+            coverage.get(name)?.wanted,
+            fixes,
+        )
     };
     by_daemon.into_iter().filter_map(event).collect()
 }
