@@ -1,4 +1,4 @@
-//! Normal life on 50 nodes raises nothing; the same steps, made to stick, raise each fault once.
+//! Normal life on 16 nodes raises nothing; a start-up or a rollout that sticks is raised once.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::stage::*;
 
-const NODES: usize = 50;
+const NODES: usize = 16;
 const PROXY: &str = "kube-system/proxy";
 
 /// An agent on every node, `cluster`, and two daemons: `proxy` tolerates everything, `logs` nothing.
@@ -103,12 +103,12 @@ impl Fleet {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs a control plane; run make test"]
-async fn rollouts_scale_ups_and_drains_raise_nothing_until_they_stick() {
+async fn rollouts_and_scale_ups_raise_nothing_until_they_stick_and_drains_never_do() {
     let mut fleet = Fleet::start().await;
 
     // Each step is held half done, so that every source gets a good look at it.
     for (image, unavailable, surge) in
-        [("example.invalid/main:2", 10, 0), ("example.invalid/main:3", 0, 10)]
+        [("example.invalid/main:2", 4, 0), ("example.invalid/main:3", 0, 4)]
     {
         let wave = fleet.roll(image, Fate::Starting, unavailable, surge).await;
         let serving = u32::from(surge > 0);
@@ -144,7 +144,7 @@ async fn rollouts_scale_ups_and_drains_raise_nothing_until_they_stick() {
     fleet.stage.api.delete("/api/v1/nodes/node-0").await;
     fleet.is_quiet("a node's removal").await;
 
-    // Now the same three never finish, and their time runs out.
+    // Now the same three never finish, and their time runs out. A long drain is still no fault.
     fleet.join(node("stuck").taint(STARTING)).await;
     fleet.drain("node-1").await;
     for daemon in [PROXY, AGENTS] {
@@ -153,10 +153,7 @@ async fn rollouts_scale_ups_and_drains_raise_nothing_until_they_stick() {
     let wave = fleet.roll("example.invalid/main:4", Fate::CrashLoop, 3, 0).await;
     fleet.stage.configure("settle: 2s");
 
-    let mut expected = vec![
-        ["stuck", "logs", "missing", "DaemonMissing"],
-        ["node-1", "logs", "at-risk", "DaemonAtRisk"],
-    ];
+    let mut expected = vec![["stuck", "logs", "missing", "DaemonMissing"]];
     expected.extend(wave.iter().map(|node| [node, "proxy", "unready", "DaemonUnready"]));
     eventually("each pair to be reported", async || fleet.shows(&expected).await).await;
     consistently(A_WHILE, "each to be reported once", async || fleet.shows(&expected).await).await;

@@ -121,7 +121,8 @@ async fn two_fixes_for_a_daemon_with_no_tolerations_both_hold() {
     .await;
 
     // Both come from one report, so the second runs on a DaemonSet that has changed since.
-    let report = stage.nodemuster(&["check", "-o", "json"]).await.exits(1).json();
+    // A fix repeats the command's kubeconfig, which must be one that may patch.
+    let report = stage.run(BINARY, &["check", "-o", "json"]).await.exits(1).json();
     let on = |node: &str| {
         report["findings"].as_array().unwrap().iter().find(|found| found["node"] == node).unwrap()
     };
