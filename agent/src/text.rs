@@ -47,6 +47,10 @@ impl Flaw {
         Self { place: Some((line, 0)), cause: cause.into() }
     }
 
+    pub fn without_column(self) -> Self {
+        Self { place: self.place.map(|(line, _)| (line, 0)), ..self }
+    }
+
     /// Moves a flaw in part of a file to its place in the whole, where that part starts on `line`.
     pub fn starting_at(self, line: u64) -> Self {
         let (own, column) = self.place.unwrap_or((1, 0));

@@ -55,6 +55,9 @@ fn a_flawed_dump_is_refused_with_its_line_and_cause() {
             format!("{node}a: &a {}\nb: [{}]\n", "x".repeat(1 << 20), "*a,".repeat(5000)),
             &["line 5", "limit of 16 MiB"],
         ),
+        (node.replace("name: n", "name: '{{ .Values.name }}'"), &["line 1", "unrendered"]),
+        (node.replace("Node", "node"), &["line 1", "no kind \"node\""]),
+        (node.replace("Node", "Node."), &["line 1", "no kind \"Node.\""]),
         (format!("{node}spec: hunter2\n"), &["line 4", "found a single value"]),
         (String::new(), &["holds no Kubernetes object"]),
     ] {

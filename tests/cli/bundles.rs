@@ -146,9 +146,28 @@ fn an_archive_past_the_limit_is_refused_by_its_header() {
     header.set_path("huge.log").unwrap();
     header.set_size(33 << 30);
     header.set_cksum();
+    let mut long_name = header.clone();
+    long_name.set_entry_type(tar::EntryType::GNULongName);
+    long_name.set_cksum();
+    let endless = [long_name.as_bytes(), &vec![b'a'; 17 << 20][..]].concat();
+    Folder::with_dump(endless).check("").refuses(&["a header is larger than the limit"]);
     Folder::with_dump(gzip(header.as_bytes()))
         .check("")
         .refuses(&["more than the limit of 32 GiB"]);
+}
+
+#[test]
+fn a_bare_array_takes_its_kind_from_its_path() {
+    let bare = |mut object: Value| {
+        object.as_object_mut().unwrap().retain(|key, _| key != "kind" && key != "apiVersion");
+        json!([object]).to_string().into_bytes()
+    };
+    let files = vec![
+        ("nodes.json", bare(gpu_node("a"))),
+        ("daemonsets/kube-system.json", bare(logs())),
+        ("custom-resources/nodes.longhorn.io.json", "[]".into()),
+    ];
+    assert_finds_the_gap(folder(&files).check("-o json"), &[]);
 }
 
 #[test]

@@ -7,6 +7,8 @@ mod cases;
 mod config;
 mod habits;
 mod planning;
+mod pools;
 mod released;
 mod saved_files;
+mod snapshot;
 mod support;

@@ -39,6 +39,11 @@ async fn check_explain_and_what_if_tell_what_the_controller_then_does() {
     let all = stage.nodemuster(&["check", "--all", "-o", "json"]).await.exits(1).json();
     assert_eq!(summary(&all["findings"]).len(), 8);
 
+    let snapshot = stage.nodemuster(&["snapshot"]).await.exits(0).stdout;
+    let snapshot = stage.scratch().write("snapshot.json", snapshot);
+    let offline = ["check", "--all", "-o", "json", "-f", snapshot.to_str().unwrap()];
+    assert_eq!(stage.nodemuster(&offline).await.exits(1).json()["findings"], all["findings"]);
+
     let blocked = stage.nodemuster(&["explain", "kube-system/logs", "--node", "gpu-a1"]).await;
     says(&blocked.stdout, &["missing", "pool=gpu:NoSchedule", "kubectl"]).unwrap();
     let healthy =

@@ -80,6 +80,12 @@ Examples:
   nodemuster baseline > nodemuster.yaml
   nodemuster baseline --config nodemuster.yaml > extended.yaml")]
     Baseline,
+    /// Print the least of the cluster that the other commands need, without secrets, for -f
+    #[command(after_help = "\
+Examples:
+  nodemuster snapshot --context prod > prod.json
+  nodemuster what-if -f prod.json --apply nodepool.yaml")]
+    Snapshot,
     /// Check one node continuously, serve metrics and write Events
     #[command(after_help = "\
 Examples:

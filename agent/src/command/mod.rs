@@ -4,6 +4,7 @@ mod agent;
 mod cluster;
 mod once;
 pub mod serve;
+mod snapshot;
 mod what_if;
 
 use anyhow::Result;
@@ -34,6 +35,7 @@ pub fn run(Cli { command, input }: Cli) -> Result<Outcome> {
             Command::Check(args) => once::check(&input, &args).await,
             Command::Explain(args) => once::explain(&input, &args).await,
             Command::Baseline => once::baseline(&input).await,
+            Command::Snapshot => snapshot::run(&input).await,
             Command::WhatIf(args) => what_if::run(&input, args).await,
             Command::Agent(args) => agent::run(&input, &args).await.map(|()| Outcome::Clean),
             Command::Cluster(args) => cluster::run(&input, &args).await.map(|()| Outcome::Clean),

@@ -27,6 +27,7 @@ use crate::{
         text::Text,
     },
     source::{files, live::list::Lister},
+    wire::descriptor::Options,
 };
 
 const PATIENCE: Duration = secs(30);
@@ -45,12 +46,18 @@ pub struct Assessment {
 
 impl Assessment {
     pub async fn take(input: &Input) -> Result<Self> {
+        Self::take_with(input, Options::default()).await
+    }
+
+    pub async fn take_with(input: &Input, options: Options) -> Result<Self> {
         let config = config::load(input.config.as_deref())?;
         let policy = config.policy();
         let (inventory, mut notes, at, named) = match input.files.is_empty() {
-            true => list(input, &policy).await.map(|(all, notes)| (all, notes, input.at, None))?,
+            true => list(input, &policy, options)
+                .await
+                .map(|(all, notes)| (all, notes, input.at, None))?,
             false => {
-                let dump = files::dump(&input.files, input.at, Default::default())?;
+                let dump = files::dump(&input.files, input.at, options)?;
                 (dump.inventory, dump.notes, dump.at, dump.cluster)
             }
         };
@@ -98,15 +105,13 @@ impl Assessment {
 }
 
 /// Lists a live cluster, then fetches what explains its gaps.
-async fn list(input: &Input, policy: &Policy) -> Result<(Inventory, Vec<Note>)> {
+async fn list(input: &Input, policy: &Policy, options: Options) -> Result<(Inventory, Vec<Note>)> {
     let (api, progress) = (
         Api::connect(&input.access.retrying(), input.access.timeout(PATIENCE)).await?,
         Progress::new(),
     );
     let (progress, inspect) = (&|status: &str| progress.show(status), &mut |_, _: &mut _| ());
-    Lister { api: &api, options: Default::default(), progress, inspect }
-        .list(policy, input.at)
-        .await
+    Lister { api: &api, options, progress, inspect }.list(policy, input.at).await
 }
 
 pub async fn check(input: &Input, args: &Check) -> Result<Outcome> {

@@ -16,6 +16,7 @@ use crate::{
     cli::{Input, WhatIf},
     failure::failure,
     source::files::{self, Manifests, STDIN},
+    wire::descriptor::Options,
 };
 
 pub async fn run(input: &Input, args: WhatIf) -> Result<Outcome> {
@@ -26,7 +27,8 @@ pub async fn run(input: &Input, args: WhatIf) -> Result<Outcome> {
     }
     let Manifests { objects, not_understood, mut notes } = files::manifests(&apply)?;
     let previous = (!previous.is_empty()).then(|| files::manifests(&previous)).transpose()?;
-    let assessment = Assessment::take(input).await?;
+    let options = Options { templates: true, ..Options::default() };
+    let assessment = Assessment::take_with(input, options).await?;
     let inventory = &assessment.inventory;
 
     let mut change = Change {

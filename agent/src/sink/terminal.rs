@@ -32,6 +32,11 @@ pub fn complain(error: &anyhow::Error) {
     }
 }
 
+/// A note that must stay out of the output.
+pub fn remark(note: &str) {
+    let _ = writeln!(anstream::stderr(), "{CYAN}note{CYAN:#}: {}", printable(note));
+}
+
 /// A line on standard error that rewrites itself, and is gone when dropped. Only on a terminal.
 pub struct Progress {
     shown: bool,

@@ -1,10 +1,13 @@
 //! What all kinds share: metadata, references and conditions.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use jiff::Timestamp;
 use nodemuster_core::model::name::Name;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{
+    Deserialize, Deserializer, Serialize, Serializer,
+    de::{MapAccess, Visitor},
+};
 
 use super::scalar::{Flag, Integer, List, Present, is_set};
 
@@ -19,9 +22,27 @@ pub struct Labels(pub BTreeMap<String, String>);
 
 impl<'de> Deserialize<'de> for Labels {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let labels = Option::<BTreeMap<String, Option<String>>>::deserialize(deserializer)?;
-        let labels = labels.into_iter().flatten();
-        Ok(Self(labels.map(|(key, value)| (key, value.unwrap_or_default())).collect()))
+        struct Entries;
+        impl<'de> Visitor<'de> for Entries {
+            type Value = Labels;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("keys with values")
+            }
+
+            fn visit_unit<E>(self) -> Result<Labels, E> {
+                Ok(Labels::default())
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Labels, A::Error> {
+                let mut labels = Labels::default();
+                while let Some((key, value)) = map.next_entry::<_, Option<_>>()? {
+                    labels.0.insert(key, value.unwrap_or_default());
+                }
+                Ok(labels)
+            }
+        }
+        deserializer.deserialize_any(Entries)
     }
 }
 

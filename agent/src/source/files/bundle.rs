@@ -1,6 +1,7 @@
 //! The files behind a path: a folder's or an archive's, read as streams and never unpacked.
 
 use std::{
+    cell::Cell,
     fs::File,
     io::{self, BufReader, Cursor, Read},
     path::Path,
@@ -9,7 +10,12 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail};
 use flate2::read::MultiGzDecoder;
 
-use super::{contents::Contents, file, limits, origin::Origin};
+use super::{
+    contents::Contents,
+    file, limits,
+    origin::Origin,
+    sniff::{Named, is_required},
+};
 use crate::{failure::failure, text, wire::descriptor::Options};
 
 pub const STDIN: &str = "-";
@@ -138,10 +144,12 @@ impl Bundle<'_> {
     }
 
     fn tar(&mut self, reader: &mut dyn Read) -> Result<()> {
-        let mut archive = tar::Archive::new(limits::Guard::new(reader));
+        let left = &Cell::new(limits::TAR_HEADER_BYTES);
+        let mut archive = tar::Archive::new(limits::TarGuard { reader, left });
         for entry in archive.entries().map_err(|error| self.unreadable(error))? {
             let entry = entry.map_err(|error| self.unreadable(cut_off(error)))?;
             self.count(entry.size())?;
+            left.set(entry.size() + limits::TAR_HEADER_BYTES);
             let (path, kind) = (
                 String::from_utf8_lossy(&entry.path_bytes()).into_owned(),
                 entry.header().entry_type(),
@@ -208,7 +216,7 @@ impl Bundle<'_> {
                     return self.opened(name, entry, &mut reader, Origin::may_be_in(file_name));
                 }
                 Err(error)
-                    if file::is_required_plural(file_name.split('.').next())
+                    if Named::after(name).file.is_some_and(is_required)
                         || error.kind() == io::ErrorKind::PermissionDenied =>
                 {
                     bail!("cannot read {name}: {error}")

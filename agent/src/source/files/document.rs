@@ -2,7 +2,7 @@
 //!
 //! Each object is cut down as soon as it has been read, so a dump is never held whole.
 
-use nodemuster_core::model::object::Object;
+use nodemuster_core::{model::object::Object, words::clip};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, value::RawValue};
 
@@ -11,6 +11,7 @@ use super::{
     json::{PLAIN_TEXT, Piece, Pieces, lines},
     kindless::Kindless,
     outline::{Header, Outline},
+    sniff::{Format, Named},
 };
 use crate::{
     text::Flaw,
@@ -22,12 +23,6 @@ use crate::{
         snapshot::Heading,
     },
 };
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Format {
-    Json,
-    Yaml,
-}
 
 /// What a file has shown itself to hold so far.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,6 +41,8 @@ pub struct Documents<'a> {
     pub is_found: bool,
     pub format: Format,
     pub shown: Shown,
+    /// The line of an object whose name is still a template's action.
+    pub placeholder: Option<u64>,
     kindless: Option<Kindless>,
 }
 
@@ -66,10 +63,25 @@ impl Pieces for Documents<'_> {
 
     fn value(&mut self, piece: Piece) -> Result<(), Flaw> {
         self.any(piece, None)?;
-        self.kindless.take().map_or(Ok(()), |items| {
-            Err(Flaw::on_line(items.first_line(), "an item has no kind, and its list names none"))
-        })
+        let Some(items) = self.kindless.take() else { return Ok(()) };
+        // Older releases of troubleshoot.sh write bare arrays, and only the path gives their kind.
+        let Named { file, folder } = Named::after(self.file);
+        match file.or(folder).filter(|_| self.is_found) {
+            Some(kind) => items.replay(|item| self.object(kind, item)),
+            None => Err(Flaw::on_line(
+                items.first_line(),
+                "an item has no kind, and its list names none",
+            )),
+        }
     }
+}
+
+fn is_misspelt(kind: &str, header: &Header) -> bool {
+    let differs_by_case = |known: &Descriptor| {
+        known.kind.eq_ignore_ascii_case(kind) && known.is(known.kind, header.api_version.as_deref())
+    };
+    !kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+        || registry::all().any(differs_by_case)
 }
 
 impl<'a> Documents<'a> {
@@ -80,7 +92,7 @@ impl<'a> Documents<'a> {
         is_found: bool,
     ) -> Self {
         let (format, shown) = (Format::Json, Shown::Nothing);
-        Self { contents, file, options, is_found, format, shown, kindless: None }
+        Self { contents, file, options, is_found, format, shown, placeholder: None, kindless: None }
     }
 
     /// Notes that the file holds an object, or a list of objects, with this header.
@@ -130,6 +142,11 @@ impl<'a> Documents<'a> {
             // A chart's values, with `kind: DaemonSet`.
             (_, Some(_)) if self.is_found && !is_object => {}
             (Some(kind), _) => self.object(kind, piece)?,
+            // Skipping it as some other kind would lose the object without a word.
+            (None, Some(kind)) if is_object && is_misspelt(kind, &outline.header) => {
+                return Err(piece
+                    .flaw(format!("there is no kind {:?}; check its spelling", clip(kind, 40))));
+            }
             (None, Some(kind)) => self.other(kind, outline.metadata),
             (None, None) if outline.is_terraform => self.plan(piece)?,
             (None, None) if list.is_some() => {
@@ -202,12 +219,17 @@ impl<'a> Documents<'a> {
         self.contents.seen += 1;
         self.saw_kind(kind);
         let parsed = item::read_written(kind, piece.text, self.options);
+        if parsed.as_ref().is_ok_and(|parsed| parsed.name.as_str().contains("{{")) {
+            self.placeholder = Some(piece.line);
+            return Err(piece.flaw("an object's name is not rendered"));
+        }
         let taken = parsed
             .map_err(|flaw| flaw.starting_at(piece.line))
             .and_then(|parsed| self.take(kind, parsed).map_err(|cause| piece.flaw(cause)));
         match (taken, kind.need) {
             (Err(flaw), Need::Optional) => {
                 serde_json::from_str::<IgnoredAny>(piece.text).map_err(|e| piece.place(e))?;
+                let flaw = if self.format == Format::Yaml { flaw.without_column() } else { flaw };
                 self.contents.unreadable.push((kind, flaw.in_file(self.file)));
                 Ok(())
             }

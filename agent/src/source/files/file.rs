@@ -6,17 +6,16 @@ use anyhow::{Result, anyhow};
 
 use super::{
     contents::{Contents, Purpose},
-    document::{Documents, Format, Shown},
+    document::{Documents, Shown},
     json::Splitter,
-    limits, logs, sniff, yaml,
+    limits, logs,
+    sniff::{self, Format, Named, is_required},
+    yaml,
 };
 use crate::{
     failure::failure,
     text::{self, Flaw},
-    wire::{
-        descriptor::{Need, Options},
-        registry,
-    },
+    wire::descriptor::Options,
 };
 
 pub const HOW_TO_DUMP: &str =
@@ -82,14 +81,13 @@ pub fn read_found(
 ) -> Result<()> {
     let mut documents = Documents::new(contents, name, options, true);
     let Err(refusal) = parse(&mut documents, reader) else { return Ok(()) };
-    let mut path = name.rsplit(['/', '\\']);
-    let (stem, folder) = (path.next().and_then(|file| file.split('.').next()), path.next());
+    let Named { file, folder } = Named::after(name);
     let is_needed = match (&refusal, documents.shown) {
         (Refusal::Template(_), _) | (_, Shown::OtherKinds) => false,
         (_, Shown::NeededKind) => true,
         // troubleshoot.sh keeps lists of errors beside its lists of objects.
-        (Refusal::Foreign, Shown::Nothing) => is_required_plural(stem),
-        (_, Shown::Nothing) => is_required_plural(stem) || is_required_plural(folder),
+        (Refusal::Foreign, Shown::Nothing) => file.is_some_and(is_required),
+        (_, Shown::Nothing) => file.or(folder).is_some_and(is_required),
     };
     match refusal {
         _ if is_needed => return Err(refusal.error(name)),
@@ -98,10 +96,6 @@ pub fn read_found(
         _ => contents.foreign.push(name.into()),
     }
     Ok(())
-}
-
-pub fn is_required_plural(word: Option<&str>) -> bool {
-    registry::all().any(|kind| kind.need == Need::Required && Some(kind.plural) == word)
 }
 
 fn parse(documents: &mut Documents, reader: &mut dyn Read) -> Result<(), Refusal> {
@@ -147,6 +141,9 @@ fn parse(documents: &mut Documents, reader: &mut dyn Read) -> Result<(), Refusal
     };
     let unfinished = splitter.unfinished();
     documents.saw(&unfinished);
+    if let Some(line) = documents.placeholder {
+        return Err(Refusal::Template(line as usize));
+    }
     let head = String::from_utf8_lossy(&head);
     if sniff::has_required_document(&head) {
         documents.shown = Shown::NeededKind;

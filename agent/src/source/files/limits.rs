@@ -1,6 +1,9 @@
 //! Bounds on what a file may make the reader hold. All are far above a 5,000-node dump.
 
-use std::io::{self, Read};
+use std::{
+    cell::Cell,
+    io::{self, Read},
+};
 
 const FILE_BYTES: u64 = 32 << 30;
 /// The API server itself stores at most 1.5 MiB.
@@ -8,6 +11,7 @@ pub const OBJECT_BYTES: usize = 16 << 20;
 /// A Terraform plan is one object, however many resources it has.
 const PLAN_BYTES: usize = 512 << 20;
 const BUNDLE_ENTRIES: usize = 200_000;
+pub const TAR_HEADER_BYTES: u64 = 16 << 20;
 const NESTING: usize = 128;
 /// What the anchors of one YAML document may hold, and what its aliases may expand to.
 const ALIASED_BYTES: usize = 64 << 20;
@@ -80,5 +84,26 @@ impl<R: Read> Read for Guard<R> {
         let length = self.reader.read(buffer)?;
         self.bytes += length as u64;
         check_size(self.bytes).map(|()| length)
+    }
+}
+
+/// A tar archive that may be read only as far as is `left`. The library holds an entry's long
+/// name and extended headers whole, whatever size they claim.
+pub struct TarGuard<'a> {
+    pub reader: &'a mut dyn Read,
+    pub left: &'a Cell<u64>,
+}
+
+impl Read for TarGuard<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.reader.read(buffer)?;
+        let breach = || {
+            io::Error::other(format!(
+                "a header is larger than the limit of {} MiB",
+                TAR_HEADER_BYTES >> 20
+            ))
+        };
+        self.left.set(self.left.get().checked_sub(length as u64).ok_or_else(breach)?);
+        Ok(length)
     }
 }

@@ -1,7 +1,15 @@
-//! What the start of a file shows about the whole.
+//! What the name or the start of a file shows about the whole.
 
-use super::document::Format;
-use crate::wire::{descriptor::Need, registry};
+use crate::wire::{
+    descriptor::{Descriptor, Need},
+    registry,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Json,
+    Yaml,
+}
 
 /// YAML could read JSON too, but more slowly, and not as a stream of several values.
 pub fn format(start: &str) -> Format {
@@ -45,7 +53,9 @@ pub fn other_output(start: &str) -> Option<(usize, &'static str)> {
 
 /// A bundle also holds the output of other tools.
 pub fn may_hold_objects(start: &str) -> bool {
-    ["apiVersion", "kind", "items", "format_version"].iter().any(|word| start.contains(word))
+    ["apiVersion", "kind", "items", "metadata", "format_version"]
+        .iter()
+        .any(|word| start.contains(word))
 }
 
 /// The line of the first Helm or Go template action that stands where YAML would.
@@ -78,9 +88,29 @@ pub fn is_other_kind(yaml: &str) -> bool {
         && matches!(top_level_kinds(yaml).collect::<Vec<_>>()[..], [kind] if is_other(kind))
 }
 
-/// Whether one of several documents is of a kind that verdicts need.
+/// Whether any document is of a kind that verdicts need. A chart's values have no `apiVersion`.
 pub fn has_required_document(yaml: &str) -> bool {
-    let is_required =
-        |kind| registry::find(kind, None).is_some_and(|kind| kind.need == Need::Required);
-    yaml.contains("\n---") && top_level_kinds(yaml).any(is_required)
+    yaml.lines().any(|line| line.starts_with("apiVersion: "))
+        && top_level_kinds(yaml).filter_map(|kind| registry::find(kind, None)).any(is_required)
+}
+
+pub fn is_required(kind: &Descriptor) -> bool {
+    kind.need == Need::Required
+}
+
+/// The kinds that a file and its folder are named after, as in `pods.json` and `pods/default.json`.
+pub struct Named {
+    pub file: Option<&'static Descriptor>,
+    pub folder: Option<&'static Descriptor>,
+}
+
+impl Named {
+    pub fn after(path: &str) -> Self {
+        let mut names = path.trim_end_matches(".gz").rsplit(['/', '\\']);
+        let stem = names.next().and_then(|file| Some(file.rsplit_once('.')?.0));
+        let kind = |plural| {
+            registry::all().find(|kind| Some(kind.plural) == plural && !registry::is_pool(kind))
+        };
+        Self { file: kind(stem), folder: kind(names.next()) }
+    }
 }

@@ -136,7 +136,7 @@ impl Tally {
         let mut notes = vec![];
         let silent = without_pods(namespaces_of(&|daemon| daemon.pods.is_none()));
         if let Some(namespaces) = silent.filter(|_| self.pod_namespaces.len() == 1) {
-            notes.push(format!("the input holds no Pod of the namespace {namespaces}; if the dump was made without -A, the gaps there are false"));
+            notes.push(format!("the input holds no Pod of the namespace {namespaces}; if the dump was made without -A, pods there only seem to be missing"));
         }
         let mut held = namespaces_of(&|_| true);
         let unjudged: Vec<_> =

@@ -222,7 +222,7 @@ impl Writer {
         self.json.clear();
         self.open.iter_mut().for_each(|collection| collection.start = None);
         // A column of the JSON is not the file's.
-        fed.map_err(|Flaw { place, cause }| Flaw { place: place.map(|(line, _)| (line, 0)), cause })
+        fed.map_err(Flaw::without_column)
     }
 }
 
