@@ -13,6 +13,7 @@
 pub mod advice;
 pub mod departures;
 mod diagnose;
+pub mod filter;
 pub mod history;
 pub mod inventory;
 pub mod lookup;
@@ -24,6 +25,7 @@ pub mod policy;
 pub mod readiness;
 mod released;
 pub mod report;
+pub mod rollout;
 #[cfg(test)]
 mod scenarios;
 #[cfg(test)]

@@ -1,6 +1,8 @@
 //! Small pieces of English, and the guard that keeps a cluster's text from acting on a terminal.
 
-use std::{borrow::Cow, fmt::Display};
+use std::{borrow::Cow, collections::BTreeSet, fmt::Display};
+
+use jiff::Timestamp;
 
 pub fn join(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
@@ -16,6 +18,33 @@ pub fn some_of(items: impl ExactSizeIterator<Item = impl Display>, most: usize) 
     let more = items.len().saturating_sub(most);
     let shown = join(items.take(most), ", ");
     if more == 0 { shown } else { format!("{shown} and {more} more") }
+}
+
+/// A clause with the few names in `known` that `text` most likely stands for.
+pub fn nearest<'a>(text: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let text = text.to_lowercase().replace('*', "");
+    let last = |name: &'_ str| name.rsplit('/').next().unwrap_or_default().to_owned();
+    let mut known: Vec<_> = known.into_iter().collect::<BTreeSet<_>>().into_iter().collect();
+    known.sort_by_cached_key(|name| {
+        let name = name.to_lowercase();
+        let distances = [(last(&name), last(&text)), (name.clone(), text.clone())];
+        (!name.contains(&text), distances.map(|(a, b)| strsim::osa_distance(&a, &b)))
+    });
+    match known.len() {
+        0 => "there are none".into(),
+        1 => format!("the only one is {}", known[0]),
+        _ => format!("the nearest are {}", join(known.iter().take(5), ", ")),
+    }
+}
+
+/// In one unit, as kubectl's AGE column is.
+pub fn age(since: Timestamp, now: Timestamp) -> String {
+    match now.duration_since(since).as_secs() {
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..7_200 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3_600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
 }
 
 /// `text` cut to `most` bytes, with a mark where it was cut.

@@ -7,4 +7,5 @@ pub mod client;
 pub mod collection;
 pub mod connect;
 pub mod error;
+pub mod plain;
 pub mod watch;

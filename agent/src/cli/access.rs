@@ -20,9 +20,9 @@ pub struct Access {
     // clap's own parser refuses the empty value that an unset shell variable gives.
     #[arg(value_parser = OsStringValueParser::new().map(PathBuf::from))]
     pub kubeconfig: Option<PathBuf>,
-    /// The kubeconfig context
+    /// The kubeconfig context; `check` takes several
     #[arg(long, global = true, value_name = "NAME")]
-    pub context: Option<String>,
+    pub context: Vec<String>,
     /// The kubeconfig cluster, in place of the context's
     #[arg(long, global = true, value_name = "NAME")]
     pub cluster: Option<String>,
@@ -88,9 +88,13 @@ impl Access {
         self.request_timeout.unwrap_or(default)
     }
 
-    #[allow(dead_code, reason = "for checking several contexts")]
+    /// Only `check` takes several, and it reaches each through [`Self::with_context`].
+    pub fn context(&self) -> Option<&String> {
+        self.context.last().filter(|name| !name.is_empty())
+    }
+
     pub fn with_context(&self, name: &str) -> Self {
-        Self { context: Some(name.to_owned()), ..self.clone() }
+        Self { context: vec![name.to_owned()], ..self.clone() }
     }
 
     /// What a printed kubectl command must repeat to reach the same cluster as the same user, to
@@ -98,7 +102,7 @@ impl Access {
     pub fn kubectl_flags(&self) -> Vec<(String, String)> {
         let flags = [
             ("kubeconfig", self.kubeconfig.as_ref().map(|path| path.display().to_string())),
-            ("context", self.context.clone()),
+            ("context", self.context().cloned()),
             ("cluster", self.cluster.clone()),
             ("user", self.user.clone()),
             ("server", self.server.as_deref().map(without_userinfo)),

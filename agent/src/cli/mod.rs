@@ -1,6 +1,7 @@
 //! Flags and help text. No behaviour.
 
 mod access;
+mod check;
 mod output;
 mod serving;
 mod what_if;
@@ -8,9 +9,9 @@ mod what_if;
 use std::path::PathBuf;
 
 pub use access::{Access, without_userinfo};
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+pub use check::{Check, Explain, Wait};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind};
 use jiff::Timestamp;
-use nodemuster_core::model::name::Name;
 pub use output::{Format, Output};
 pub use serving::{Agent, Cluster, LogFormat, Serving};
 pub use what_if::WhatIf;
@@ -39,6 +40,9 @@ pub struct Input {
     /// Rules for what counts as platform, what must run and which gaps are accepted
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// Take the config from the installed ConfigMap, to see what the alerts see
+    #[arg(long, global = true, value_name = "NAMESPACE", num_args = 0..=1, require_equals = true)]
+    pub installed_config: Option<Option<String>>,
     /// Read objects from a file, a folder or standard input instead of a cluster (repeatable)
     #[arg(short = 'f', long = "filename", global = true, value_name = "FILE|DIR|-")]
     pub files: Vec<PathBuf>,
@@ -51,20 +55,32 @@ pub struct Input {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Check every node once
+    /// Check every node once, and say what is missing, why, and how to fix it
     #[command(after_help = "\
 Examples:
   nodemuster check --context prod
-  nodemuster check -o json | jq -r '.findings[].fix // empty' | sort -u
+  nodemuster check 'logging/*' --pool gpu
+  nodemuster check --all-contexts -o summary
+  nodemuster check --fail-on high -o markdown
   kubectl get nodes,namespaces,daemonsets,pods -A -o json | nodemuster check -f -
 
 Exit status: 0 no gap, 1 gaps, 2 could not check.")]
     Check(Check),
-    /// Show every step of one verdict, healthy or not
+    /// Show all about one node, one daemon, or one daemon on one node
     #[command(after_help = "\
 Examples:
+  nodemuster explain --node worker-1 --installed-config
+  nodemuster explain kube-system/kube-proxy
   nodemuster explain kube-system/kube-proxy --node worker-1")]
     Explain(Explain),
+    /// Wait until every daemon works, at its current revision, on every node that stays
+    #[command(after_help = "\
+Examples:
+  nodemuster wait logging/vector --timeout 10m
+  nodemuster wait --pool gpu --fail-on normal
+
+Exit status: 0 done, 1 timed out, 2 could not check.")]
+    Wait(Wait),
     /// Show what a change would do, before it is made
     #[command(after_help = "\
 Examples:
@@ -108,25 +124,6 @@ Examples:
     Schema,
 }
 
-#[derive(Debug, Args)]
-pub struct Check {
-    #[command(flatten)]
-    pub output: Output,
-    /// List every verdict, not only the gaps
-    #[arg(long)]
-    pub all: bool,
-}
-
-#[derive(Debug, Args)]
-pub struct Explain {
-    /// A DaemonSet, or a static pod that a rule requires
-    #[arg(value_name = "NAMESPACE/NAME")]
-    pub daemon: Name,
-    /// The node to check it on
-    #[arg(long)]
-    pub node: String,
-}
-
 /// Reads the process's arguments, or exits with help or a usage error.
 pub fn parse() -> Cli {
     let program = std::env::args_os().next().map(PathBuf::from).unwrap_or_default();
@@ -134,7 +131,32 @@ pub fn parse() -> Cli {
     if program.file_stem().is_some_and(|name| name == "kubectl-nodemuster") {
         command = command.bin_name("kubectl nodemuster");
     }
-    Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+    let matches = command.get_matches_mut();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    match cli.conflict() {
+        Some(message) => command.error(ErrorKind::ArgumentConflict, message).exit(),
+        None => cli,
+    }
+}
+
+impl Cli {
+    /// clap does not compare a global flag before the command with one after it.
+    fn conflict(&self) -> Option<&'static str> {
+        let Input { config, installed_config, files, access, .. } = &self.input;
+        match (&self.command, installed_config) {
+            (Command::Agent(_) | Command::Cluster(_), Some(_)) => {
+                Some("agent and cluster take --config, not --installed-config")
+            }
+            (_, Some(_)) if config.is_some() => {
+                Some("give --config or --installed-config, not both")
+            }
+            (_, Some(_)) if !files.is_empty() => {
+                Some("--installed-config reads a live cluster; with -f, give --config")
+            }
+            (Command::Check(_), _) => None,
+            _ => (access.context.len() > 1).then_some("only check takes more than one --context"),
+        }
+    }
 }
 
 #[cfg(test)]

@@ -15,7 +15,13 @@ pub struct Output {
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum Format {
+    /// Each gap with its cause and its fix, then the table
     Text,
+    /// Only the table of daemons by pools
+    Summary,
+    /// For a ticket or a pull request
+    Markdown,
+    /// Every finding, for a program
     Json,
 }
 

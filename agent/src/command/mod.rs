@@ -1,10 +1,14 @@
 //! One module for each command: wiring only.
 
 mod agent;
+mod baseline;
+mod check;
 mod cluster;
+mod explain;
 mod once;
 pub mod serve;
 mod snapshot;
+mod wait;
 mod what_if;
 
 use anyhow::Result;
@@ -32,10 +36,11 @@ pub fn run(Cli { command, input }: Cli) -> Result<Outcome> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = tokio::task::LocalSet::new().block_on(&runtime, async {
         match command {
-            Command::Check(args) => once::check(&input, &args).await,
-            Command::Explain(args) => once::explain(&input, &args).await,
-            Command::Baseline => once::baseline(&input).await,
             Command::Snapshot => snapshot::run(&input).await,
+            Command::Check(args) => check::run(&input, &args).await,
+            Command::Explain(args) => explain::run(&input, &args).await,
+            Command::Wait(args) => wait::run(&input, &args).await,
+            Command::Baseline => baseline::run(&input).await,
             Command::WhatIf(args) => what_if::run(&input, args).await,
             Command::Agent(args) => agent::run(&input, &args).await.map(|()| Outcome::Clean),
             Command::Cluster(args) => cluster::run(&input, &args).await.map(|()| Outcome::Clean),

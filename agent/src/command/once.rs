@@ -1,36 +1,42 @@
-//! `check`, `explain` and `baseline`: look once, print, and exit.
+//! One look at a cluster or a dump, with which each one-shot command starts.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use anyhow::Result;
 use jiff::Timestamp;
 use nodemuster_core::{
-    Inventory, Note, NoteKind, Policy, Report, Subject,
-    advice::{self, Kubectl},
+    advice::{Detail, Kubectl},
+    filter::{Filter, NoMatch},
     history::assess,
+    inventory::Inventory,
     notes::{self, Scope},
     plan::what_if::Forecast,
-    words::some_of,
+    policy::Policy,
+    report::{Note, NoteKind, Report},
 };
 
 use super::Outcome;
 use crate::{
     api::client::Api,
-    cli::{Check, Explain, Format, Input, Output},
+    cli::{Access, Format, Input, Output},
     config::{self, Config},
     failure::failure,
     pace::secs,
     sink::{
-        self,
         json::Document,
+        markdown,
+        outline::{Outline, View},
         terminal::{Progress, print},
         text::Text,
     },
-    source::{files, live::list::Lister},
+    source::{
+        files,
+        live::{installed, list::Lister},
+    },
     wire::descriptor::Options,
 };
 
-const PATIENCE: Duration = secs(30);
+const REQUEST_TIMEOUT: Duration = secs(30);
 
 /// A cluster as it was at one moment, and its findings.
 pub struct Assessment {
@@ -44,6 +50,41 @@ pub struct Assessment {
     pub kubectl: Kubectl,
 }
 
+/// A live cluster, logged in to.
+pub struct Connection {
+    pub api: Api,
+    access: Access,
+    context: Option<String>,
+}
+
+impl Connection {
+    pub async fn open(access: &Access) -> Result<Self> {
+        let api = Api::connect(&access.retrying(), access.timeout(REQUEST_TIMEOUT)).await?;
+        Ok(Self { api, access: access.clone(), context: access.current_context()? })
+    }
+
+    /// The installed one if `input` asks for that, else `own`.
+    pub async fn config(&self, input: &Input, own: Config) -> Result<Config> {
+        let Some(namespace) = &input.installed_config else { return Ok(own) };
+        let namespace = namespace.as_deref().filter(|namespace| !namespace.is_empty());
+        let found = installed::config(&self.api, namespace).await?;
+        let origin = format!("ConfigMap {}/{}", found.namespace, found.name);
+        config::parse(Path::new(&origin), found.text.as_bytes())
+    }
+
+    pub async fn assess(
+        &self,
+        config: Config,
+        at: Option<Timestamp>,
+        options: Options,
+        progress: &dyn Fn(&str),
+    ) -> Result<Assessment> {
+        let lister = Lister { api: &self.api, options, progress, inspect: &mut |_, _| () };
+        let (inventory, notes) = lister.list(&config.policy(), at).await?;
+        Ok(Assessment::new(config, inventory, notes, at, self.context.clone(), &self.access))
+    }
+}
+
 impl Assessment {
     pub async fn take(input: &Input) -> Result<Self> {
         Self::take_with(input, Options::default()).await
@@ -51,111 +92,70 @@ impl Assessment {
 
     pub async fn take_with(input: &Input, options: Options) -> Result<Self> {
         let config = config::load(input.config.as_deref())?;
-        let policy = config.policy();
-        let (inventory, mut notes, at, named) = match input.files.is_empty() {
-            true => list(input, &policy, options)
-                .await
-                .map(|(all, notes)| (all, notes, input.at, None))?,
-            false => {
-                let dump = files::dump(&input.files, input.at, options)?;
-                (dump.inventory, dump.notes, dump.at, dump.cluster)
-            }
-        };
-        let now = at.unwrap_or_else(Timestamp::now);
+        if input.files.is_empty() {
+            let (connection, progress) = (Connection::open(&input.access).await?, Progress::new());
+            let config = connection.config(input, config).await?;
+            return connection.assess(config, input.at, options, &|it| progress.show(it)).await;
+        }
+        let dump = files::dump(&input.files, input.at, options)?;
+        let cluster = dump.cluster.or(input.access.context().cloned());
+        let read = Self::new(config, dump.inventory, dump.notes, dump.at, cluster, &input.access);
+        let lacks_daemons = read.inventory.daemons().len() == 0 && read.inventory.has_daemon_pods();
+        match lacks_daemons && read.report.gaps().next().is_none() {
+            true => Err(failure(
+                "the input holds pods of DaemonSets, but no DaemonSet",
+                "add daemonsets to the dump",
+            )),
+            false => Ok(read),
+        }
+    }
+
+    fn new(
+        config: Config,
+        inventory: Inventory,
+        mut notes: Vec<Note>,
+        at: Option<Timestamp>,
+        cluster: Option<String>,
+        access: &Access,
+    ) -> Self {
+        let (policy, now) = (config.policy(), at.unwrap_or_else(Timestamp::now));
         let mut report = assess(&inventory, &policy, now);
         if inventory.daemons().len() == 0 {
-            if inventory.has_daemon_pods()
-                && !input.files.is_empty()
-                && report.gaps().next().is_none()
-            {
-                return Err(failure(
-                    "the input holds pods of DaemonSets, but no DaemonSet",
-                    "add daemonsets to the dump",
-                ));
-            }
-            notes.push(Note {
-                kind: NoteKind::Input,
-                message: "there is no DaemonSet to judge".into(),
-            });
+            let message = "there is no DaemonSet to judge".into();
+            notes.push(Note { kind: NoteKind::Input, message });
         }
         notes.extend(notes::of(&inventory, &policy, &report, Scope::ClusterNow, now));
         report.notes = notes;
-        let kubectl = Kubectl { context: None, flags: input.access.kubectl_flags() };
-        let cluster = match input.files.is_empty() {
-            true => input.access.current_context()?,
-            false => named.or(input.access.context.clone()),
-        };
-        Ok(Self { config, policy, inventory, report, now, cluster, kubectl })
+        let kubectl = Kubectl { context: None, flags: access.kubectl_flags() };
+        Self { config, policy, inventory, report, now, cluster, kubectl }
+    }
+
+    pub fn narrowed(&self, filter: &Filter) -> Result<Report> {
+        filter.apply(&self.report, &self.inventory, &self.policy).map_err(no_match)
+    }
+
+    /// `shown` is its report, or a part of that.
+    pub fn view<'a>(&'a self, shown: &'a Report) -> View<'a> {
+        let Self { report: whole, kubectl, now, cluster, .. } = self;
+        View { whole, shown, skipped: None, cluster: cluster.as_deref(), kubectl, now: *now }
     }
 
     /// Prints what a change would do, and says whether that fails the command.
     pub fn print_forecast(&self, forecast: &Forecast, output: Output) -> Result<Outcome> {
+        let (cluster, kubectl) = (self.cluster.as_deref(), &self.kubectl);
+        let outline = |detail| Outline::of_forecast(forecast, kubectl, detail);
         print(|out| match output.format {
-            Format::Text => self.text(out).forecast(forecast),
-            Format::Json => Document::of_forecast(forecast, &self.kubectl)
-                .about(self.cluster.as_deref(), self.now)
-                .write(out),
+            Format::Text => Text::new(out).outline(&outline(None)),
+            Format::Summary => Text::new(out).summary(&outline(None)),
+            Format::Markdown => markdown::outline(out, cluster, &outline(Some(Detail::Full))),
+            Format::Json => {
+                Document::of_forecast(forecast, kubectl).about(cluster, self.now).write(out)
+            }
         })?;
         Ok(Outcome::of(output.fail_on.is_met_by(&forecast.opened)))
     }
-
-    pub fn text<'a>(&'a self, out: &'a mut dyn std::io::Write) -> Text<'a> {
-        Text { out, kubectl: &self.kubectl, now: self.now }
-    }
 }
 
-/// Lists a live cluster, then fetches what explains its gaps.
-async fn list(input: &Input, policy: &Policy, options: Options) -> Result<(Inventory, Vec<Note>)> {
-    let (api, progress) = (
-        Api::connect(&input.access.retrying(), input.access.timeout(PATIENCE)).await?,
-        Progress::new(),
-    );
-    let (progress, inspect) = (&|status: &str| progress.show(status), &mut |_, _: &mut _| ());
-    Lister { api: &api, options, progress, inspect }.list(policy, input.at).await
-}
-
-pub async fn check(input: &Input, args: &Check) -> Result<Outcome> {
-    let assessment = Assessment::take(input).await?;
-    print(|out| match args.output.format {
-        Format::Text => assessment.text(out).report(&assessment.report, args.all),
-        Format::Json => Document::of_report(&assessment.report, args.all, &assessment.kubectl)
-            .about(assessment.cluster.as_deref(), assessment.now)
-            .write(out),
-    })?;
-    Ok(Outcome::of(args.output.fail_on.is_met_by(assessment.report.findings())))
-}
-
-pub async fn explain(input: &Input, Explain { daemon, node }: &Explain) -> Result<Outcome> {
-    let assessment = Assessment::take(input).await?;
-    let Assessment { inventory, report, policy, .. } = &assessment;
-    let Some(judged) = report.nodes.get(node) else {
-        return Err(failure(
-            format!("there is no node {node:?}"),
-            format!("the nodes are {}", some_of(report.nodes.keys(), 5)),
-        ));
-    };
-    let finding = judged.finding(daemon);
-    let subject = finding.map(|finding| finding.subject.clone());
-    let Some(subject) = subject.or_else(|| inventory.daemon(daemon).cloned().map(Subject::Daemon))
-    else {
-        let mut names: Vec<_> = inventory.daemons().map(|known| &known.name).collect();
-        names.sort_by_key(|name| {
-            (name.name() != daemon.name(), name.namespace() != daemon.namespace())
-        });
-        let help = if names.is_empty() {
-            "there are none".into()
-        } else {
-            format!("there are {}", some_of(names.iter(), 5))
-        };
-        return Err(failure(format!("there is no DaemonSet {daemon}"), help));
-    };
-    let steps = advice::steps(&subject, &judged.node, finding, inventory, policy);
-    print(|out| assessment.text(out).explanation(daemon, node, &steps, finding))?;
-    Ok(Outcome::Clean)
-}
-
-pub async fn baseline(input: &Input) -> Result<Outcome> {
-    let Assessment { config, report, now, .. } = Assessment::take(input).await?;
-    let text = sink::baseline::render(config, &report, now)?;
-    print(|out| out.write_all(text.as_bytes())).map(|()| Outcome::Clean)
+pub fn no_match(NoMatch { message, help }: NoMatch) -> anyhow::Error {
+    failure(message, help)
 }

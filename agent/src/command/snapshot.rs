@@ -4,12 +4,10 @@ use anyhow::Result;
 use jiff::Timestamp;
 use nodemuster_core::report::Note;
 
-use super::Outcome;
+use super::{Outcome, once::Connection};
 use crate::{
-    api::client::Api,
     cli::Input,
     config,
-    pace::secs,
     sink::terminal::{Progress, print, remark},
     source::{files, live::list::Lister},
     wire::{descriptor::Options, item::Item, snapshot::Snapshot},
@@ -22,7 +20,7 @@ pub async fn run(input: &Input) -> Result<Outcome> {
         (snapshot, notes, input.at, input.access.current_context()?)
     } else {
         let dump = files::dump(&input.files, input.at, options)?;
-        (dump.snapshot, dump.notes, dump.at, dump.cluster.or(input.access.context.clone()))
+        (dump.snapshot, dump.notes, dump.at, dump.cluster.or(input.access.context().cloned()))
     };
     notes.iter().for_each(|note| remark(&note.message));
     let time = at.map_or_else(|| Timestamp::from_second(Timestamp::now().as_second()), Ok)?;
@@ -30,9 +28,10 @@ pub async fn run(input: &Input) -> Result<Outcome> {
 }
 
 async fn list(input: &Input, options: Options) -> Result<(Snapshot, Vec<Note>)> {
+    let config = config::load(input.config.as_deref())?;
+    let connection = Connection::open(&input.access).await?;
     // The policy decides which gaps are looked into.
-    let policy = config::load(input.config.as_deref())?.policy();
-    let api = Api::connect(&input.access.retrying(), input.access.timeout(secs(30))).await?;
+    let policy = connection.config(input, config).await?.policy();
     let (mut snapshot, progress) = (Snapshot::default(), Progress::new());
     let progress = &|status: &str| progress.show(status);
     let inspect = &mut |kind, item: &mut Item| {
@@ -41,7 +40,7 @@ async fn list(input: &Input, options: Options) -> Result<(Snapshot, Vec<Note>)> 
         }
     };
     let (_, notes) =
-        Lister { api: &api, options, progress, inspect }.list(&policy, input.at).await?;
+        Lister { api: &connection.api, options, progress, inspect }.list(&policy, input.at).await?;
     snapshot.has_pods = true;
     snapshot.notes = notes.iter().map(|note| note.message.clone()).collect();
     Ok((snapshot, notes))

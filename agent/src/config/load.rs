@@ -12,7 +12,7 @@ use super::Config;
 use crate::text::{self, Flaw};
 
 /// As much as a ConfigMap holds.
-const MOST_BYTES: u64 = 1 << 20;
+pub const MAX_BYTES: u64 = 1 << 20;
 
 /// The config at `path`, or the defaults where there is none.
 pub fn load(path: Option<&Path>) -> Result<Config> {
@@ -20,16 +20,17 @@ pub fn load(path: Option<&Path>) -> Result<Config> {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
-    let read = File::open(path).and_then(|mut file| text::head(&mut file, MOST_BYTES + 1));
+    let read = File::open(path).and_then(|mut file| text::head(&mut file, MAX_BYTES + 1));
     let bytes =
         read.map_err(|error| anyhow!("cannot read the config {}: {error}", path.display()))?;
-    if bytes.len() as u64 > MOST_BYTES {
+    if bytes.len() as u64 > MAX_BYTES {
         bail!("{}: the config is larger than the limit of 1 MiB", path.display());
     }
     Ok(bytes)
 }
 
-fn parse(path: &Path, bytes: &[u8]) -> Result<Config> {
+/// `path` only names it in errors.
+pub fn parse(path: &Path, bytes: &[u8]) -> Result<Config> {
     let documents = || -> Result<Vec<Config>, Flaw> {
         // No-break spaces come with text that is copied from a web page.
         let text = std::io::read_to_string(text::decode(bytes)?)?.replace('\u{a0}', " ");

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use ignore::Checked;
 pub use ignore::{IgnoreRule, annotation_rules};
-pub use load::{Reloader, load};
+pub use load::{MAX_BYTES, Reloader, load, parse};
 use nodemuster_core::{
     Policy,
     model::{

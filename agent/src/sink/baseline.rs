@@ -1,47 +1,55 @@
 //! A config that accepts today's gaps, as YAML for a person to edit.
 
-use anyhow::Result;
+use std::{collections::BTreeSet, path::Path};
+
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use nodemuster_core::{
-    model::{reason::State, selector::Selector},
-    plan::baseline::{Draft, drafts},
-    report::{Report, Subject},
-    words::{count, join, printable, some_of},
+    model::{
+        reason::State,
+        rule::{Ignore, Target},
+    },
+    plan::baseline::{Draft, rules},
+    report::Report,
+    words::{count, is_invisible, join, printable, some_of},
 };
 use serde::Serialize;
 
-use crate::config::{Config, IgnoreRule, Text};
+use crate::config::{self, Config, IgnoreRule, Text};
 
 const HEADER: &str = "\
-# Drafted by `nodemuster baseline`. Delete each rule that hides a real fault,
-# and say under `because` why the others are acceptable.
+# Drafted by `nodemuster baseline`, the lowest priority first. Delete each rule or name
+# that hides a real fault, and say under `because` why the others are acceptable.
 ";
+const REQUIRED: &str = "WARNING: THIS ACCEPTS GAPS OF A REQUIRED DAEMON. It overrules the require rule, so no alert fires.";
 
 /// `existing`, with rules added for the gaps in `report`.
 pub fn render(mut existing: Config, report: &Report, now: Timestamp) -> Result<String> {
+    let (drafts, mut text) = (rules(report, &existing.policy()), HEADER.to_owned());
     let kept = existing.ignore.take().unwrap_or_default();
-    let (drafts, mut text) = (drafts(report), HEADER.to_owned());
     let settling = report.findings().filter(|finding| finding.state == State::Settling).count();
     if settling > 0 {
-        text.push_str(&format!(
-            "# Still settling, so not covered: {}.\n",
-            count(settling, "verdict")
-        ));
+        text += &format!("# Still settling, so not covered: {}.\n", count(settling, "verdict"));
     }
-    text.push_str(
-        Some(yaml(&existing, "")?)
-            .filter(|rest| rest.trim() != "{}")
-            .as_deref()
-            .unwrap_or_default(),
-    );
-    text.push_str(if kept.is_empty() && drafts.is_empty() { "ignore: []\n" } else { "ignore:\n" });
+    if drafts.iter().any(|draft| draft.required) {
+        text += "# WARNING: the last rules accept gaps of required daemons.\n";
+    }
+    text.extend(Some(yaml(&existing, "")?).filter(|rest| rest.trim() != "{}"));
+    text += if kept.is_empty() && drafts.is_empty() { "ignore: []\n" } else { "ignore:\n" };
     for rule in &kept {
-        text.push_str(&yaml(&vec![rule], "  ")?);
+        text += &yaml(&[rule], "  ")?;
     }
+    let because = format!("already so in the baseline of {}", now.strftime("%Y-%m-%d"));
     for draft in &drafts {
-        text.push_str(&format!("  # {}\n", printable(&comment(draft))));
-        text.push_str(&yaml(&vec![rule(draft, now)?], "  ")?);
+        text.extend(draft.required.then(|| format!("  # {REQUIRED}\n")));
+        text += &format!("  # {}\n", printable(&comment(draft)));
+        text += &yaml(&[written(draft.rule(&because)?)], "  ")?;
     }
+    ensure!(
+        text.len() as u64 <= config::MAX_BYTES,
+        "the baseline would be over the config's limit of 1 MiB"
+    );
+    config::parse(Path::new("the baseline"), text.as_bytes()).context("cannot draft a config")?;
     Ok(text)
 }
 
@@ -50,45 +58,53 @@ fn yaml(value: &impl Serialize, indent: &str) -> Result<String> {
     options.prefer_block_scalars = false;
     options.compact_list_indent = false;
     let text = serde_saphyr::to_string_with_options(value, options)?;
-    Ok(text.lines().map(|line| format!("{indent}{line}\n")).collect())
+    Ok(text.lines().map(|line| format!("{indent}{}\n", visible(line))).collect())
 }
 
-fn rule(draft: &Draft, now: Timestamp) -> Result<IgnoreRule> {
-    let name = Some(Text(draft.name.parse()?));
-    let (helper, daemonset) = match draft.gaps.first().map(|gap| &gap.subject) {
-        Some(Subject::Helper(_) | Subject::Deployment(_)) => (name, None),
-        _ => (None, name),
+/// The serializer lets through some characters that a terminal acts on, in a `because`.
+fn visible(line: &str) -> String {
+    let pair = line.split_once(": ").filter(|_| line.contains(is_invisible));
+    let value =
+        pair.and_then(|(key, value)| Some((key, serde_saphyr::from_str::<String>(value).ok()?)));
+    let Some((key, value)) = value else { return printable(line).into_owned() };
+    let escape = |c: char| match c {
+        '"' | '\\' => format!("\\{c}"),
+        _ if is_invisible(c) => format!("\\U{:08x}", u32::from(c)),
+        _ => c.into(),
     };
-    Ok(IgnoreRule {
-        daemonset,
-        helper,
-        nodes: draft.nodes.clone().map(|test| Text(Selector(vec![test]))),
-        reasons: Some(vec![Text(draft.reason)]),
-        taints: None,
-        because: Some(format!("already so in the baseline of {}", now.strftime("%Y-%m-%d"))),
+    format!("{key}: \"{}\"", join(value.chars().map(escape), ""))
+}
+
+fn written(Ignore { target, reasons, taints, because, .. }: Ignore) -> IgnoreRule {
+    let (daemonset, helper, nodes) = match target {
+        Target::Daemon { name, nodes } => (Some(name), None, Some(nodes)),
+        Target::Helper(name) => (None, Some(name), None),
+    };
+    IgnoreRule {
+        daemonset: daemonset.map(Text),
+        helper: helper.map(Text),
+        nodes: nodes.filter(|nodes| !nodes.is_empty()).map(Text),
+        reasons: Some(reasons.into_iter().map(Text).collect()),
+        taints: (!taints.is_empty()).then(|| taints.into_iter().map(Text).collect()),
+        because: Some(because),
         until: None,
-    })
+    }
 }
 
 fn comment(draft: &Draft) -> String {
-    let nodes: Vec<_> = draft.gaps.iter().filter_map(|gap| gap.node_name()).collect();
-    let mut taints: Vec<_> =
-        draft.gaps.iter().flat_map(|gap| gap.taints()).map(ToString::to_string).collect();
-    taints.sort();
-    taints.dedup();
-    let parts = [
-        Some(if nodes.is_empty() {
-            "unplaceable".to_owned()
-        } else {
-            format!("a gap on {}", count(nodes.len(), "node"))
-        }),
-        (!taints.is_empty()).then(|| format!("kept out by {}", some_of(taints.iter(), 3))),
-        (draft.bystanders > 0).then(|| {
-            format!(
-                "no label sets them apart, so the rule also covers {}",
-                count(draft.bystanders, "other node")
-            )
-        }),
-    ];
-    join(parts.into_iter().flatten(), "; ")
+    let pools: BTreeSet<_> = draft.gaps.iter().filter_map(|gap| gap.pool.as_deref()).collect();
+    let gaps = count(draft.gaps.len(), "gap");
+    let what = match (pools.len(), draft.gaps.first()) {
+        (0, Some(gap)) => format!("{} {}", gap.subject.kind(), gap.state),
+        (1, _) => format!("{gaps} in pool {}", join(pools, "")),
+        _ => format!("{gaps} in pools {}", some_of(pools.iter(), 8)),
+    };
+    let priority = draft.priority().map(|it| format!("{it} priority: ")).unwrap_or_default();
+    match draft.bystanders {
+        0 => format!("{priority}{what}"),
+        others => format!(
+            "{priority}{what}; no label sets them apart, so the rule also covers {}",
+            count(others, "other node")
+        ),
+    }
 }

@@ -1,7 +1,7 @@
 //! The one JSON shape, for `-o json` and `/report`.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     io::{self, Write},
     rc::Rc,
 };
@@ -9,12 +9,14 @@ use std::{
 use jiff::{Timestamp, civil::Date};
 use nodemuster_core::{
     advice::{self, Fixes, Kubectl, TolerationSpec},
-    model::{manager::Manager, reason::Priority},
+    model::{manager::Manager, name::Name, reason::Priority},
     plan::what_if::Forecast,
-    report::{Finding, Note, Report},
+    report::{Coverage, Finding, Note, Report},
     words::is_invisible,
 };
 use serde::{Serialize, Serializer};
+
+use super::{fleet::Fleet, outline::View};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,7 +30,11 @@ pub struct Document<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     closed: Option<Findings<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    withdrawn: Option<Findings<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     daemons: Option<Vec<Daemon<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    skipped: Option<Vec<Skipped<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     lost_nodes: Option<Vec<&'a str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -109,6 +115,24 @@ struct Daemon<'a> {
     tolerations: Option<Vec<TolerationSpec>>,
 }
 
+impl<'a> Daemon<'a> {
+    fn new(
+        name: &'a Name,
+        Coverage { wanted, ready, gap, ignored }: Coverage,
+        fixes: &Fixes,
+    ) -> Self {
+        let (namespace, tolerations) = (name.namespace(), fixes.tolerations(name));
+        Self { namespace, name: name.name(), wanted, ready, gap, ignored, tolerations }
+    }
+}
+
+#[derive(Serialize)]
+struct Skipped<'a> {
+    namespace: &'a str,
+    name: &'a str,
+    why: &'static str,
+}
+
 impl Serialize for Findings<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.list.iter().map(|&finding| Entry {
@@ -140,7 +164,7 @@ impl Serialize for Findings<'_> {
 impl Findings<'_> {
     fn hints(&self, finding: &Finding) -> Vec<String> {
         let mut hints = advice::hints(finding);
-        if self.kubectl.fix(finding).is_some() {
+        if finding.is_gap() {
             hints.extend(self.fixes.side_effects(&[finding]));
         }
         hints
@@ -157,6 +181,8 @@ impl<'a> Document<'a> {
             synced: None,
             findings,
             closed: None,
+            withdrawn: None,
+            skipped: None,
             daemons: None,
             lost_nodes: None,
             nodes_without_agent: None,
@@ -165,21 +191,33 @@ impl<'a> Document<'a> {
     }
 
     pub fn of_report(report: &'a Report, all: bool, kubectl: &'a Kubectl) -> Self {
-        let list = report.findings().filter(|finding| all || finding.is_gap()).collect();
-        let fixes = Rc::new(Fixes::of(report.findings()));
-        let daemons = report
-            .coverage()
-            .into_iter()
-            .map(|(name, nodes)| Daemon {
+        Self::of_part(report, report, all, kubectl)
+    }
+
+    pub fn of_view(view: &View<'a>) -> Self {
+        let skipped = view.skipped.as_ref().map(|all| {
+            let entry = |&(name, why): &(&'a Name, _)| Skipped {
                 namespace: name.namespace(),
                 name: name.name(),
-                wanted: nodes.wanted,
-                ready: nodes.ready,
-                gap: nodes.gap,
-                ignored: nodes.ignored,
-                tolerations: fixes.tolerations(name),
-            })
-            .collect();
+                why,
+            };
+            all.iter().map(entry).collect()
+        });
+        let part = Self::of_part(view.shown, view.whole, skipped.is_some(), view.kubectl);
+        Self { skipped, ..part.about(view.cluster, view.now) }
+    }
+
+    /// `report` is a part of `whole`, which the fixes have to suit.
+    fn of_part(report: &'a Report, whole: &'a Report, all: bool, kubectl: &'a Kubectl) -> Self {
+        let list = report.findings().filter(|finding| all || finding.is_gap()).collect();
+        let fixes = Rc::new(Fixes::of(whole.findings()));
+        let mut coverage = report.coverage();
+        // A daemon may be wanted only by nodes that are yet to be made.
+        for finding in report.helpers.iter().filter(|it| it.subject.daemon().is_some()) {
+            coverage.entry(finding.name()).or_default();
+        }
+        let daemons = coverage.into_iter().map(|(name, nodes)| Daemon::new(name, nodes, &fixes));
+        let daemons = daemons.collect();
         Self {
             daemons: Some(daemons),
             lost_nodes: Some(report.lost_nodes().collect()),
@@ -188,15 +226,25 @@ impl<'a> Document<'a> {
     }
 
     pub fn of_forecast(forecast: &'a Forecast, kubectl: &'a Kubectl) -> Self {
-        let fixes = Rc::new(Fixes::of(&forecast.opened));
-        let findings = |list: &'a [Finding]| Findings {
-            list: list.iter().collect(),
-            kubectl,
-            fixes: fixes.clone(),
-        };
+        let fixes = Rc::new(Fixes::of(forecast.after.findings()));
+        let findings =
+            |list: &'a [Finding], fixes| Findings { list: list.iter().collect(), kubectl, fixes };
+        let affected: BTreeSet<_> = forecast.opened.iter().map(Finding::name).collect();
+        let coverage = forecast.after.coverage();
+        let daemons = affected
+            .into_iter()
+            .filter(|name| coverage.contains_key(name) || fixes.tolerations(name).is_some());
+        let daemons = daemons
+            .map(|name| Daemon::new(name, coverage.get(name).copied().unwrap_or_default(), &fixes));
         Self {
-            closed: Some(findings(&forecast.closed)),
-            ..Self::new(forecast.placement_only, findings(&forecast.opened), &forecast.notes)
+            daemons: Some(daemons.collect()),
+            closed: Some(findings(&forecast.closed, Rc::default())),
+            withdrawn: Some(findings(&forecast.withdrawn, Rc::default())),
+            ..Self::new(
+                forecast.placement_only,
+                findings(&forecast.opened, fixes.clone()),
+                &forecast.notes,
+            )
         }
     }
 
@@ -214,9 +262,27 @@ impl<'a> Document<'a> {
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        serde_json::to_writer_pretty(Escaped(out), self)?;
-        writeln!(out)
+        write(out, self)
     }
+}
+
+pub fn write_fleet(out: &mut dyn Write, fleet: &Fleet) -> io::Result<()> {
+    #[derive(Serialize)]
+    #[serde(untagged)]
+    enum Cluster<'a> {
+        Read(Box<Document<'a>>),
+        Failed { cluster: &'a str, error: &'a str },
+    }
+    let clusters = fleet.members().iter().map(|member| match &member.view {
+        Ok(view) => Cluster::Read(Document::of_view(view).into()),
+        Err(error) => Cluster::Failed { cluster: member.name, error },
+    });
+    write(out, &BTreeMap::from([("clusters", clusters.collect::<Vec<_>>())]))
+}
+
+fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer_pretty(Escaped(out), value)?;
+    writeln!(out)
 }
 
 fn to_the_second(time: Timestamp) -> Timestamp {

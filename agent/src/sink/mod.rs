@@ -3,9 +3,12 @@
 pub mod baseline;
 pub mod condition;
 pub mod events;
+pub mod fleet;
 pub mod http;
 pub mod json;
 pub mod log;
+pub mod markdown;
 pub mod metrics;
+pub mod outline;
 pub mod terminal;
 pub mod text;

@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
-use nodemuster_core::words::printable;
+use nodemuster_core::words::{clip, printable};
 
 use crate::failure::Failure;
 
@@ -14,6 +14,30 @@ pub const GREEN: Style = AnsiColor::Green.on_default().bold();
 pub const CYAN: Style = AnsiColor::Cyan.on_default();
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
+
+/// The room that standard output has.
+#[derive(Clone, Copy)]
+pub struct Screen {
+    pub columns: usize,
+    pub is_terminal: bool,
+}
+
+impl Screen {
+    /// What a pipe is taken to have, and more than a table needs to be read at a glance.
+    const WIDE: usize = 120;
+    const NARROW: usize = 40;
+
+    pub fn of_stdout() -> Self {
+        let size = terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
+        let given = || std::env::var("COLUMNS").ok()?.parse().ok();
+        let columns = size.or_else(given).unwrap_or(Self::WIDE).max(Self::NARROW);
+        Self { columns, is_terminal: size.is_some() }
+    }
+
+    pub fn table_columns(self) -> usize {
+        self.columns.min(Self::WIDE)
+    }
+}
 
 /// Runs `write` on standard output. A reader that has had enough is no error.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
@@ -40,11 +64,24 @@ pub fn remark(note: &str) {
 /// A line on standard error that rewrites itself, and is gone when dropped. Only on a terminal.
 pub struct Progress {
     shown: bool,
+    logged: String,
 }
 
 impl Progress {
     pub fn new() -> Self {
-        Self { shown: io::stderr().is_terminal() }
+        Self { shown: io::stderr().is_terminal(), logged: String::new() }
+    }
+
+    /// For a long wait. Off a terminal, as in CI, each new line is written once.
+    pub fn log(&mut self, line: String) {
+        let text = printable(&line);
+        if self.shown {
+            // A line that wraps cannot be rewritten.
+            self.show(&clip(&text, Screen::of_stdout().columns - 1));
+        } else if line != self.logged {
+            let _ = writeln!(io::stderr(), "{text}");
+        }
+        self.logged = line;
     }
 
     pub fn show(&self, line: &str) {

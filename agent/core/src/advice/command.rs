@@ -42,6 +42,13 @@ impl Kubectl {
         // Where a taint is in the way, no new pod would come.
         let is_replaced = trouble.obstacles.is_empty();
         match (&trouble.cause, &finding.subject) {
+            // A Job's template is fixed, but a waiting pod may gain tolerations.
+            (Cause::Stranded(unplaceable), Subject::Helper(pod)) => {
+                let siblings = unplaceable.siblings.iter().filter_map(|it| operand(it.name()));
+                let siblings = join(siblings.map(|name| format!(" {name}")), "");
+                let patch = self.on(&pod.name, "patch pod")? + &siblings;
+                add(&patch, "/spec/tolerations", &pod.scheduling.tolerations, additions)
+            }
             (Cause::Taints { .. } | Cause::Stranded(_), subject) => {
                 self.tolerate(subject, additions)
             }
@@ -85,17 +92,13 @@ impl Kubectl {
     }
 
     fn tolerate(&self, subject: &Subject, additions: &Additions) -> Option<String> {
-        let (patch, list) = match subject {
-            Subject::Daemon(it) => (self.on(&it.name, "patch daemonset")?, TEMPLATE_TOLERATIONS),
-            Subject::Deployment(it) => {
-                (self.on(&it.name, "patch deployment")?, TEMPLATE_TOLERATIONS)
-            }
-            // A Job's template is fixed, but a waiting pod may gain tolerations.
-            Subject::Helper(pod) => (self.on(&pod.name, "patch pod")?, "/spec/tolerations"),
-            Subject::StaticPod(_) | Subject::Absent(_) => return None,
+        let verb = match subject {
+            Subject::Daemon(_) => "patch daemonset",
+            Subject::Deployment(_) => "patch deployment",
+            Subject::Helper(_) | Subject::StaticPod(_) | Subject::Absent(_) => return None,
         };
-        let existing = &subject.scheduling()?.tolerations;
-        (!additions.is_empty()).then(|| add(&patch, list, existing, additions))
+        let patch = self.on(subject.name(), verb)?;
+        add(&patch, TEMPLATE_TOLERATIONS, &subject.scheduling()?.tolerations, additions)
     }
 
     fn program(&self) -> String {
@@ -118,7 +121,7 @@ impl Kubectl {
 }
 
 /// A JSON patch that adds tolerations. A merge patch would replace the whole list.
-fn add(patch: &str, list: &str, existing: &[Toleration], additions: &Additions) -> String {
+fn add(patch: &str, list: &str, existing: &[Toleration], additions: &Additions) -> Option<String> {
     let command = |operations: &[String]| {
         format!("{patch} --type=json -p {}", quote(&format!("[{}]", operations.join(","))))
     };
@@ -127,12 +130,12 @@ fn add(patch: &str, list: &str, existing: &[Toleration], additions: &Additions) 
         Position::Back => operation("add", &format!("{list}/-"), new),
     };
     let appends: Vec<_> = additions.specs().map(append).collect();
-    if !existing.is_empty() {
-        return command(&appends);
+    if additions.is_empty() || !existing.is_empty() {
+        return (!additions.is_empty()).then(|| command(&appends));
     }
     // No patch both makes a list and appends to one, and another fix may have made it by now.
     let create = [operation("test", list, ()), operation("add", list, additions.added_to(&[]))];
-    format!("{} || {}", command(&create), command(&appends))
+    Some(format!("{} || {}", command(&create), command(&appends)))
 }
 
 fn operation(op: &'static str, path: &str, value: impl Serialize) -> String {

@@ -1,29 +1,66 @@
-//! Findings with one daemon and one cause, told once.
+//! Findings with one subject and one cause, told once.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, cmp::Reverse, collections::BTreeMap};
 
-use super::message::{message, message_about};
-use crate::{report::Finding, words::count};
+use super::{
+    hint::looks_like_a_slip,
+    message::{message, message_about},
+};
+use crate::{
+    model::{
+        reason::{Priority, Reason, State},
+        taint::{BlockingTaint, Taint},
+    },
+    report::Finding,
+    words::{count, some_of},
+};
 
 /// Never empty.
 #[derive(Debug)]
 pub struct Group<'a>(Vec<&'a Finding>);
 
-/// Groups `findings`, gaps first, then by daemon, the worst state first.
+/// Groups `findings` that have the same taints too: gaps first, then by daemon.
 pub fn group<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Group<'a>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for finding in findings {
-        let mut taints: Vec<_> = finding.taints().map(|t| (&t.key, &t.value, t.effect)).collect();
+        let mut taints: Vec<_> = finding.taints().map(identity).collect();
         taints.sort();
-        let subject = (
-            finding.name(),
-            finding.subject.kind(),
-            finding.pool.as_ref().filter(|_| finding.node.is_none()),
-        );
+        let pool = finding.pool.as_ref().filter(|_| finding.node.is_none());
+        let subject = (finding.name(), finding.subject.kind(), pool);
         let key = (!finding.is_gap(), subject, finding.state, finding.reason(), taints);
         groups.entry(key).or_default().push(finding);
     }
     groups.into_values().map(Group).collect()
+}
+
+/// Groups `findings` by subject, state and reason, whatever their taints. The worst come first.
+pub fn worst_first<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Group<'a>> {
+    let mut groups = BTreeMap::<_, Vec<&Finding>>::new();
+    for finding in findings {
+        let rule = finding.trouble.as_ref().map(|trouble| (&trouble.accepted, trouble.until));
+        let subject = (finding.name(), finding.subject.kind(), finding.node.is_none());
+        groups.entry((subject, finding.state, finding.reason(), rule)).or_default().push(finding);
+    }
+    let mut groups: Vec<_> = groups.into_values().map(Group).collect();
+    for Group(findings) in &mut groups {
+        findings.sort_by_key(|finding| Reverse(finding.priority().map(Priority::urgency)));
+    }
+    groups.sort_by_cached_key(|group| {
+        let first = group.first();
+        Reverse((
+            (first.is_gap(), first.trouble.is_some(), first.priority().map(Priority::urgency)),
+            (first.trouble.is_some() && group.is_required(), first.state != State::AtRisk),
+            first.is_gap() && group.0.iter().any(|finding| looks_like_a_slip(finding)),
+            first.trouble.is_some() && first.is_critical(),
+            first.trouble.as_ref().map(|_| group.0.len()),
+        ))
+    });
+    groups
+}
+
+/// What makes two nodes' taints the same one.
+pub(super) fn identity(taint: &Taint) -> impl Ord + Copy {
+    (&taint.key, &taint.value, taint.effect)
 }
 
 impl<'a> Group<'a> {
@@ -40,10 +77,39 @@ impl<'a> Group<'a> {
         self.0.iter().filter_map(|finding| finding.node_name()).collect()
     }
 
+    pub fn is_required(&self) -> bool {
+        self.0.iter().any(|finding| finding.required)
+    }
+
     pub fn message(&self) -> String {
-        match self.0.len() {
-            1 => message(self.first()),
-            nodes => message_about(self.first(), &count(nodes, "node")),
+        let pools = self.0.iter().filter_map(|finding| finding.pool.as_deref());
+        let place = match (self.0.len(), &self.first().node) {
+            (1, _) => return message(self.first()),
+            (nodes, Some(_)) => count(nodes, "node"),
+            (_, None) => {
+                format!("the new nodes of pools {}", some_of(pools.collect::<Vec<_>>().iter(), 3))
+            }
+        };
+        message_about(&self.merged(), &place)
+    }
+
+    /// Each taint once, with the number of findings that have it.
+    pub(super) fn taints(&self) -> impl Iterator<Item = (&'a BlockingTaint, usize)> {
+        let mut all = BTreeMap::new();
+        for it in self.0.iter().flat_map(|it| &it.trouble).flat_map(|it| &it.obstacles) {
+            all.entry(identity(&it.taint)).or_insert((it, 0)).1 += 1;
         }
+        all.into_values()
+    }
+
+    /// The first finding, with every taint where taints are the cause, else with those that all
+    /// of the findings have.
+    fn merged(&self) -> Cow<'a, Finding> {
+        let mut merged = self.first().clone();
+        let Some(trouble) = &mut merged.trouble else { return Cow::Borrowed(self.first()) };
+        let are_the_cause = trouble.cause.reason() == Reason::UntoleratedTaint;
+        let taints = self.taints().filter(|(_, nodes)| are_the_cause || *nodes == self.0.len());
+        trouble.obstacles = taints.map(|(taint, _)| taint.clone()).collect();
+        Cow::Owned(merged)
     }
 }

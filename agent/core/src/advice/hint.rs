@@ -4,10 +4,10 @@ use super::remedy::source;
 use crate::{
     model::{
         near_miss::{self, SelectorMiss, TolerationMiss},
-        reason::State,
+        reason::{Priority, State},
         taint::{Taint, Toleration},
     },
-    report::{Cause, Clue, Finding, Subject},
+    report::{Cause, Clue, Finding, Subject, Trouble},
     words::count,
 };
 
@@ -15,53 +15,87 @@ use crate::{
 pub const GENERAL_HINT: &str =
     "A daemon that should run on every node can tolerate everything, with operator: Exists.";
 
+const JOB_HINT: &str = "A Job's template cannot change, so a patch reaches only the pods that \
+                        wait now. For later ones, add the toleration where the Job is made.";
+
+/// What a hint is about, by which a report on many gaps picks those worth its room.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Topic {
+    Slip,
+    Intent,
+    NewTaint,
+    Peers,
+    Owner,
+    General,
+}
+
 /// Sentences that help to judge a gap, the most telling first.
 pub fn hints(finding: &Finding) -> Vec<String> {
+    by_topic(finding).into_iter().map(|(_, hint)| hint).collect()
+}
+
+pub(super) fn by_topic(finding: &Finding) -> Vec<(Topic, String)> {
     let Some(trouble) = finding.trouble.as_deref().filter(|_| finding.is_gap()) else {
         return vec![];
     };
-    let mut hints: Vec<_> = trouble.clues.iter().filter_map(clue).collect();
-    let own = finding.subject.scheduling().map_or(&[][..], |it| &it.tolerations);
-    let blocking = trouble.obstacles.iter().filter(|it| it.keeps_out());
-    hints.extend(blocking.filter_map(|it| toleration_miss(own, &it.taint)));
+    let mut hints: Vec<_> = toleration_misses(finding).map(|miss| (Topic::Slip, miss)).collect();
+    hints.extend(trouble.clues.iter().filter_map(clue));
     hints.dedup();
     if trouble.flapping {
-        hints.push(
-            "Its pod turns ready now and then, but has been unready for most of the time.".into(),
-        );
+        let hint = "Its pod turns ready now and then, but has been unready for most of the time.";
+        hints.push((Topic::Slip, hint.into()));
     }
     if let Cause::Taints { tolerated_before: Some(revisions_ago), .. } = trouble.cause {
         let revision = if revisions_ago == 1 { "The previous" } else { "An earlier" };
-        hints.push(format!("{revision} revision tolerated this; setting tolerations in a chart or an operator replaces the default list."));
+        hints.push((Topic::Slip, format!("{revision} revision tolerated this; setting tolerations in a chart or an operator replaces the default list.")));
     }
-    let (running, all) = trouble.peers;
-    let is_withdrawn = matches!(trouble.cause, Cause::Withdrawn { .. });
-    if finding.state == State::Missing
-        && finding.subject.daemon().is_some()
-        && !is_withdrawn
-        && running >= 2
-        && running * 2 > all
-    {
-        let node = finding.node_name().unwrap_or_default();
-        let lead = if all - running <= (all / 4).max(1) { "It is the odd one out: " } else { "" };
-        hints.push(format!("{lead}{running} of {all} platform daemons run on {node}."));
+    if finding.subject.kind() == "Job" {
+        hints.push((Topic::Slip, JOB_HINT.into()));
     }
+    hints.extend(peers(finding, trouble).map(|hint| (Topic::Peers, hint)));
     if matches!(trouble.cause, Cause::Taints { .. } | Cause::Stranded(_)) {
-        let source = source(&finding.subject);
-        hints.extend(
-            source.map(|source| format!("A patch would be undone: make the change in {source}.")),
-        );
+        let undone = |source| format!("A patch would be undone: make the change in {source}.");
+        hints.extend(source(&finding.subject).map(|source| (Topic::Owner, undone(source))));
         if matches!(finding.subject, Subject::Daemon(_))
+            && finding.priority() != Some(Priority::Low)
             && trouble.obstacles.iter().any(|it| !it.passing)
         {
-            hints.push(GENERAL_HINT.into());
+            hints.push((Topic::General, GENERAL_HINT.into()));
         }
     }
     hints
 }
 
-fn clue(clue: &Clue) -> Option<String> {
-    Some(match clue {
+/// Whether something speaks against the gap's being anybody's choice.
+pub(super) fn looks_like_a_slip(finding: &Finding) -> bool {
+    !matches!(finding.cause(), Some(Cause::Taints { tolerated_before: None, .. }))
+        || finding.has_run()
+        || toleration_misses(finding).next().is_some()
+}
+
+fn peers(finding: &Finding, trouble: &Trouble) -> Option<String> {
+    let (running, all) = trouble.peers;
+    let is_absent = finding.state == State::Missing
+        && finding.subject.daemon().is_some()
+        && !matches!(trouble.cause, Cause::Withdrawn { .. });
+    let node = finding.node_name().filter(|_| is_absent && running >= 2 && running * 2 > all)?;
+    let lead = if all - running <= (all / 4).max(1) { "It is the odd one out: " } else { "" };
+    Some(format!("{lead}{running} of {all} platform daemons run on {node}."))
+}
+
+fn toleration_misses(finding: &Finding) -> impl Iterator<Item = String> {
+    let own = finding.subject.scheduling().map_or(&[][..], |it| &it.tolerations);
+    let blocking = finding.trouble.iter().flat_map(|it| &it.obstacles).filter(|it| it.keeps_out());
+    blocking.filter_map(move |it| toleration_miss(own, &it.taint))
+}
+
+fn clue(clue: &Clue) -> Option<(Topic, String)> {
+    let topic = match clue {
+        Clue::ControlPlaneOnly | Clue::NoSuchHardware(_) => Topic::Intent,
+        Clue::NewTaint(_) => Topic::NewTaint,
+        _ => Topic::Slip,
+    };
+    let hint = match clue {
         // The message quotes it.
         Clue::Warning(..) => return None,
         Clue::HoldsRollout(nodes) => format!("This pod holds up a rollout, with {} left on the old revision.", count(*nodes, "node")),
@@ -70,7 +104,8 @@ fn clue(clue: &Clue) -> Option<String> {
         Clue::ControlPlaneOnly => "This may be meant: it runs on other nodes, and only the control-plane taint keeps it out.".into(),
         Clue::NoSuchHardware(vendor) => format!("This may be meant: it is a device plugin for {vendor}, and no label, taint or resource of this node names {vendor}."),
         Clue::PartOfPool => "It selects on a label that the pool leaves open, so only some of its nodes may want it.".into(),
-    })
+    };
+    Some((topic, hint))
 }
 
 pub(crate) fn selector_miss_clause(miss: &SelectorMiss) -> String {

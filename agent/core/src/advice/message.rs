@@ -13,6 +13,8 @@ use crate::{
     words::{count, join, some_of},
 };
 
+const MAX_TAINTS_NAMED: usize = 8;
+
 /// One sentence that a person on call can act on.
 pub fn message(finding: &Finding) -> String {
     match (finding.node_name(), &finding.pool) {
@@ -133,7 +135,7 @@ fn what(finding: &Finding, trouble: &Trouble, place: &str) -> String {
             let each =
                 each.map(|(it, &nodes)| format!("{} blocks {}", it.taint, count(nodes, "node")));
             let selected = count(unplaceable.selected_nodes, "node");
-            let each = some_of(each, 8);
+            let each = some_of(each, MAX_TAINTS_NAMED);
             let what = if trouble.state == State::AtRisk {
                 "will not come back once its pods are deleted"
             } else {
@@ -146,7 +148,9 @@ fn what(finding: &Finding, trouble: &Trouble, place: &str) -> String {
 
 fn untolerated(taints: &[BlockingTaint]) -> String {
     let blocking = taints.iter().filter(|it| it.keeps_out());
-    let blocking = join(blocking.map(|it| &it.taint), " or ");
+    let more = blocking.clone().count().saturating_sub(MAX_TAINTS_NAMED);
+    let named = blocking.take(MAX_TAINTS_NAMED).map(|it| it.taint.to_string());
+    let blocking = join(named.chain((more > 0).then(|| count(more, "other taint"))), " or ");
     let blocking = (!blocking.is_empty()).then(|| format!("it does not tolerate {blocking}"));
     let timed = taints.iter().filter_map(|it| {
         Some(format!("it tolerates {} only for {}s", it.taint, it.evicts_after?.max(0)))

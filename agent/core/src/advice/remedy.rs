@@ -5,7 +5,7 @@ use crate::{
         health::{Fault, Health, Symptom},
         manager::Manager,
         passing::is_leaving,
-        reason::Reason,
+        reason::{Priority, Reason},
         taint::Taint,
     },
     report::{Cause, Finding, Subject, Trouble, Unplaceable},
@@ -38,6 +38,11 @@ pub(super) fn remedy(finding: &Finding, trouble: &Trouble) -> String {
         }
         Cause::Taints { .. } if trouble.obstacles.iter().all(|it| !it.keeps_out()) => {
             return format!("drop tolerationSeconds{in_source}");
+        }
+        Cause::Taints { .. } if finding.priority() == Some(Priority::Low) => {
+            return format!(
+                "add an ignore rule or a selector if this is meant, else the toleration{in_source}"
+            );
         }
         Cause::Taints { .. } => return format!("add the toleration{in_source}, or an ignore rule"),
         Cause::Selector => return format!("correct the selector{in_source}, or the node's labels"),
@@ -129,7 +134,7 @@ fn open_a_node(unplaceable: &Unplaceable, finding: &Finding) -> String {
 }
 
 /// Where a lasting change to `subject` must be made, if not on the object itself.
-pub(super) fn source(subject: &Subject) -> Option<String> {
+pub fn source(subject: &Subject) -> Option<String> {
     Some(match subject.manager()? {
         Manager::Helm { release: Some(release) } => format!("the values of Helm release {release}"),
         Manager::Helm { release: None } => "the values of its Helm release".to_owned(),

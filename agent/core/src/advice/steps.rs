@@ -91,18 +91,25 @@ pub fn steps(
     steps
 }
 
+/// Why `daemon` does not belong on `node`, if it does not.
+pub fn why_not_wanted(daemon: &DaemonSet, node: &Node) -> Option<String> {
+    if node.is_virtual() {
+        Some("the node is virtual, and runs no daemons".to_owned())
+    } else if node.is_windows() && !daemon.asks_for_windows() {
+        Some("the node runs Windows, which it does not ask for".to_owned())
+    } else {
+        (!daemon.scheduling.selects(node)).then(|| unmet(&daemon.scheduling, node))
+    }
+}
+
 fn wanted(
     daemon: &DaemonSet,
     required: bool,
     &Diagnosis { node, context, .. }: &Diagnosis,
 ) -> Step {
     let scheduling = &daemon.scheduling;
-    let (wanted, ground) = if node.is_virtual() {
-        (false, "the node is virtual, and runs no daemons".to_owned())
-    } else if node.is_windows() && !daemon.asks_for_windows() {
-        (false, "the node runs Windows, which it does not ask for".to_owned())
-    } else if !scheduling.selects(node) {
-        (false, unmet(scheduling, node))
+    let (wanted, ground) = if let Some(why) = why_not_wanted(daemon, node) {
+        (false, why)
     } else {
         let term = scheduling
             .affinity
@@ -182,7 +189,7 @@ fn present(&Diagnosis { subject, node, ref presence, context, .. }: &Diagnosis) 
             return Step::new(
                 "Present?",
                 None,
-                "the input has no Pod, so only placement is judged",
+                "the input has no Pod, so only placement is checked",
             );
         }
         _ if node.readiness == Readiness::Lost => {

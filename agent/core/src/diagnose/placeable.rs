@@ -54,7 +54,12 @@ pub fn of_pod(pod: &WaitingPod, inventory: &Inventory, policy: &Policy) -> Optio
     let closed = closed_nodes(usable, &pod.scheduling, |_| true, inventory, policy)?;
     let inherited = (pod.parent.as_ref())
         .and_then(|parent| inventory.evidence.parents.get(&(parent.kind, parent.name.clone())));
-    let (blocking, unplaceable) = summarise(inherited, &closed);
+    let (blocking, mut unplaceable) = summarise(inherited, &closed);
+    if let Some(job) = pod.job() {
+        let siblings = inventory.pods.waiting.values().filter(|it| it.job() == Some(job));
+        unplaceable.siblings =
+            siblings.map(|it| &it.name).filter(|name| **name != pod.name).cloned().collect();
+    }
     let awaits_node = pod.other_scheduler
         || inventory.evidence.scaling_up.contains(&pod.name)
         || pools::would_admit(&pod.scheduling, inventory, policy);
@@ -238,6 +243,7 @@ fn summarise(
         parent_tolerates: parent_tolerates(&opening),
         opening,
         opened_nodes,
+        siblings: vec![],
     };
     (by_taint.into_values().map(|(it, _)| it.clone()).collect(), unplaceable)
 }

@@ -1,201 +1,195 @@
 //! Drafts the `ignore` rules that accept today's gaps, and still hold once the nodes are replaced.
+//!
+//! A rule names its subjects one by one, so it never accepts the gap of another.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, BTreeSet},
-};
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::labels::Labels;
 use crate::{
     model::{
-        name::Pattern,
-        node::Node,
-        reason::Reason,
-        selector::{Operator, Requirement},
-        syntax::{check_key, check_value},
-        taint::Taint,
+        name::{Name, Pattern},
+        reason::{Priority, Reason},
+        rule::{Ignore, Target},
+        selector::{Requirement, Selector},
+        syntax::SyntaxError,
+        taint::{Taint, TaintPattern},
     },
+    policy::Policy,
     report::{Finding, Report, Subject},
 };
+
+/// A merged rule stays short enough to edit, and far below what a pattern may hold.
+const MAX_PATTERN_BYTES: usize = 400;
 
 /// One rule for a person to keep or delete.
 #[derive(Clone, Debug)]
 pub struct Draft<'a> {
-    /// A glob for the daemon or helper.
+    /// A glob for the daemons or the helper.
     pub name: String,
     pub nodes: Option<Requirement>,
     pub reason: Reason,
+    pub taints: Vec<TaintPattern>,
     /// The gaps that it accepts, of which there is at least one.
     pub gaps: Vec<&'a Finding>,
     /// Nodes that it also covers, though they have no such gap: no label tells them apart.
     pub bystanders: usize,
+    /// A `require` rule names its daemon on some node, where this one may overrule that.
+    pub required: bool,
 }
 
-pub fn drafts(report: &Report) -> Vec<Draft<'_>> {
-    let mut by_daemon = BTreeMap::<_, Vec<&Finding>>::new();
-    for finding in report.pairs() {
-        by_daemon.entry(finding.name()).or_default().push(finding);
+impl Draft<'_> {
+    pub fn priority(&self) -> Option<Priority> {
+        self.gaps.iter().filter_map(|gap| gap.priority()).max_by_key(|it| it.urgency())
     }
-    let labels = lasting_labels(report);
+
+    /// Fails for a name that no real object has.
+    pub fn rule(&self, because: &str) -> Result<Ignore, SyntaxError> {
+        let name = self.name.parse()?;
+        let target = match self.gaps.iter().any(|gap| is_helper(gap)) {
+            true => Target::Helper(name),
+            false => Target::Daemon { name, nodes: Selector(self.nodes.iter().cloned().collect()) },
+        };
+        let (reasons, taints) = (vec![self.reason], self.taints.clone());
+        Ok(Ignore { target, reasons, taints, because: because.into(), until: None })
+    }
+}
+
+fn is_helper(finding: &Finding) -> bool {
+    matches!(finding.subject, Subject::Helper(_) | Subject::Deployment(_))
+}
+
+/// Rules by taint where taints are the cause, else by a label such as the pool's. Those that say
+/// the same are merged, and the lowest priority comes first.
+pub fn rules<'a>(report: &'a Report, policy: &Policy) -> Vec<Draft<'a>> {
+    let labels = Labels::of(report, policy);
     let mut drafts = vec![];
-    for (name, findings) in by_daemon {
-        let reasons: BTreeSet<_> =
-            findings.iter().filter(|f| f.is_gap()).filter_map(|f| f.reason()).collect();
-        for reason in reasons {
-            let (gaps, others): (Vec<_>, Vec<_>) =
-                findings.iter().partition(|f| f.is_gap() && f.reason() == Some(reason));
-            let others = others.into_iter().filter(|finding: &&Finding| {
-                finding.trouble.as_ref().is_none_or(|t| t.accepted.is_none())
-            });
-            let others: Vec<&Node> = others.filter_map(|finding| finding.node.as_deref()).collect();
-            drafts.extend(cover(gaps, &others, &labels).into_iter().map(
-                |(nodes, gaps, bystanders)| Draft {
-                    name: Pattern::escape(name.as_str()),
-                    nodes,
-                    reason,
-                    gaps,
-                    bystanders,
-                },
-            ));
+    for (name, findings) in by_daemon(report.findings()) {
+        let required = policy.require.iter().any(|rule| rule.daemon.matches(name));
+        let (mut by_taint, mut others) = (BTreeMap::<_, (Vec<_>, BTreeMap<_, _>)>::new(), vec![]);
+        for &gap in findings.iter().filter(|finding| finding.is_gap()) {
+            let Some(patterns) = taint_patterns(gap) else {
+                others.push(gap);
+                continue;
+            };
+            let (gaps, taints) = by_taint.entry(gap.priority().map(Priority::urgency)).or_default();
+            gaps.push(gap);
+            taints.extend(patterns.into_iter().map(|pattern| (pattern.to_string(), pattern)));
         }
+        let by_taint = by_taint.into_values().map(|(gaps, taints)| Draft {
+            taints: taints.into_values().collect(),
+            ..draft(name, Reason::UntoleratedTaint, gaps)
+        });
+        let own = by_taint.chain(by_label(name, others, &findings, &labels));
+        drafts.extend(own.map(|draft| Draft { required: required || draft.required, ..draft }));
     }
-    drafts.extend(
-        report.helpers.iter().filter(|it| it.is_gap() && it.subject.daemon().is_none()).map(
-            |finding| Draft {
-                name: helper_pattern(finding),
-                nodes: None,
-                reason: Reason::UntoleratedTaint,
-                gaps: vec![finding],
-                bystanders: 0,
-            },
-        ),
-    );
+    let mut drafts = merge(drafts);
+    drafts.extend(for_helpers(report));
+    drafts.sort_by_key(|draft| (draft.required, draft.priority().map(Priority::urgency)));
+    drafts
+}
+
+/// Rules by label alone, each for one subject.
+pub fn drafts(report: &Report) -> Vec<Draft<'_>> {
+    let labels = Labels::of(report, &Policy::default());
+    let daemons = by_daemon(report.pairs()).into_iter().flat_map(|(name, findings)| {
+        let gaps = findings.iter().copied().filter(|finding| finding.is_gap()).collect();
+        by_label(name, gaps, &findings, &labels)
+    });
+    daemons.chain(for_helpers(report)).collect()
+}
+
+fn by_daemon<'a>(all: impl Iterator<Item = &'a Finding>) -> BTreeMap<&'a Name, Vec<&'a Finding>> {
+    let mut daemons = BTreeMap::<_, Vec<_>>::new();
+    for finding in all.filter(|finding| !is_helper(finding)) {
+        daemons.entry(finding.name()).or_default().push(finding);
+    }
+    daemons
+}
+
+fn draft<'a>(name: &Name, reason: Reason, gaps: Vec<&'a Finding>) -> Draft<'a> {
+    let (name, required) = (Pattern::escape(name.as_str()), gaps.iter().any(|gap| gap.required));
+    Draft { name, nodes: None, reason, taints: vec![], gaps, bystanders: 0, required }
+}
+
+/// What a rule must list to accept `gap`, if taints are its cause and a config can spell them.
+fn taint_patterns(gap: &Finding) -> Option<Vec<TaintPattern>> {
+    let steady = (gap.reason() == Some(Reason::UntoleratedTaint)).then(|| gap.steady())?;
+    let pattern = |taint: &Taint| {
+        let mut pattern: TaintPattern = taint.to_string().parse().ok()?;
+        // The node's replacement would have another.
+        pattern.value.take_if(|value| gap.node_name().is_some_and(|node| value == node));
+        pattern.matches(taint).then_some(pattern)
+    };
+    steady.taints().map(pattern).collect()
+}
+
+/// `findings` are all of the daemon's, and `gaps` those of them that need a rule.
+fn by_label<'a>(
+    name: &Name,
+    gaps: Vec<&'a Finding>,
+    findings: &[&'a Finding],
+    labels: &Labels,
+) -> Vec<Draft<'a>> {
+    let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+    for gap in gaps {
+        by_reason.entry(gap.reason()).or_default().push(gap);
+    }
+    let mut drafts = vec![];
+    for (reason, gaps) in by_reason.into_iter().filter_map(|(reason, gaps)| Some((reason?, gaps))) {
+        let has_no_such_gap = |finding: &&&Finding| {
+            let is_accepted = finding.trouble.as_ref().is_some_and(|it| it.accepted.is_some());
+            !(is_accepted || (finding.is_gap() && finding.reason() == Some(reason)))
+        };
+        let others = findings.iter().filter(has_no_such_gap).filter_map(|it| it.node.as_deref());
+        let covers = labels.cover(gaps, &others.collect::<Vec<_>>());
+        drafts.extend(covers.into_iter().map(|cover| Draft {
+            nodes: cover.test,
+            bystanders: cover.bystanders,
+            ..draft(name, reason, cover.gaps)
+        }));
+    }
     drafts
 }
 
 /// A helper's lineage also names its next try, and nothing else.
-fn helper_pattern(finding: &Finding) -> String {
-    match &finding.subject {
-        Subject::Helper(pod) => Pattern::escape(pod.lineage().as_str()),
-        subject => Pattern::escape(subject.name().as_str()),
-    }
-}
-
-/// Picks selectors until every gap has one: each time the one that takes in the fewest other
-/// nodes, then the most telling, then the widest.
-fn cover<'a>(
-    mut gaps: Vec<&'a Finding>,
-    others: &[&Node],
-    lasting: &BTreeSet<&str>,
-) -> Vec<(Option<Requirement>, Vec<&'a Finding>, usize)> {
-    let mut rules = vec![];
-    while let Some((first, node)) =
-        gaps.first().and_then(|first| Some((*first, first.node.as_deref()?)))
-    {
-        let taints: Vec<_> = first.taints().collect();
-        let has = |test: &Option<Requirement>, node: &Node| {
-            test.as_ref().is_none_or(|test| test.matches(&node.labels))
+fn for_helpers(report: &Report) -> impl Iterator<Item = Draft<'_>> {
+    report.helpers.iter().filter(|it| it.is_gap() && is_helper(it)).map(|gap| {
+        let name = match &gap.subject {
+            Subject::Helper(pod) => pod.lineage(),
+            subject => subject.name().clone(),
         };
-        let gap_has = |test: &Option<Requirement>, gap: &Finding| {
-            gap.node.as_ref().is_some_and(|node| has(test, node))
+        draft(&name, Reason::UntoleratedTaint, vec![gap])
+    })
+}
+
+/// Joins the rules that differ in their daemon alone. A required daemon keeps its own.
+fn merge(drafts: Vec<Draft<'_>>) -> Vec<Draft<'_>> {
+    let (mut merged, mut open) = (Vec::<(BTreeSet<String>, Draft)>::new(), BTreeMap::new());
+    for draft in drafts {
+        let is_plain = draft.name.chars().all(|c| c.is_ascii_alphanumeric() || "-./".contains(c));
+        let taints: Vec<_> = draft.taints.iter().map(ToString::to_string).collect();
+        let nodes = draft.nodes.as_ref().map(ToString::to_string);
+        let key = (draft.priority().map(Priority::urgency), draft.reason, taints, nodes);
+        let joins = is_plain && !draft.required;
+        let has_room = |(names, _): &&mut (BTreeSet<String>, Draft)| {
+            names.iter().chain([&draft.name]).map(|name| name.len() + 1).sum::<usize>()
+                < MAX_PATTERN_BYTES
         };
-
-        let labels = node
-            .labels
-            .iter()
-            .filter(|(key, value)| lasting.contains(key.as_str()) && check_value(value).is_ok());
-        let candidates =
-            labels.map(|(key, value)| (rank(key, value, &taints), Some(label_test(key, value))));
-        let scored = candidates.chain([(Rank::EveryNode, None)]).map(|(rank, test)| {
-            let bystanders = others.iter().filter(|node| has(&test, node)).count();
-            let covered = gaps.iter().filter(|gap| gap_has(&test, gap)).count();
-            ((bystanders, rank, Reverse(covered)), test)
-        });
-        let Some(((bystanders, ..), test)) = scored.min_by_key(|(score, _)| *score) else { break };
-        let covered = gaps.extract_if(.., |gap| gap_has(&test, gap)).collect();
-        rules.push((test, covered, bystanders));
-    }
-    rules
-}
-
-/// How well a label says why a node is special, best first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Rank {
-    EchoesTaint,
-    RoleOrPool,
-    Custom,
-    EveryNode,
-    /// Set by Kubernetes on every node, such as the architecture.
-    Standard,
-}
-
-const ROLE_PREFIX: &str = "node-role.kubernetes.io/";
-const POOL_WORDS: [&str; 6] = ["pool", "group", "role", "dedicated", "machineset", "provisioner"];
-
-fn is_role_or_pool(key: &str) -> bool {
-    let key = key.to_ascii_lowercase();
-    POOL_WORDS.iter().any(|word| key.contains(word))
-}
-
-fn rank(key: &str, value: &str, taints: &[&Taint]) -> Rank {
-    if taints.iter().any(|taint| {
-        key.starts_with(&taint.key)
-            || (!value.is_empty() && value != "true" && taint.value == value)
-    }) {
-        Rank::EchoesTaint
-    } else if is_role_or_pool(key) {
-        Rank::RoleOrPool
-    } else if key.contains("kubernetes.io/") {
-        Rank::Standard
-    } else {
-        Rank::Custom
-    }
-}
-
-/// Installers disagree on a role label's value, so only its presence is asked for.
-fn label_test(key: &str, value: &str) -> Requirement {
-    match key.starts_with(ROLE_PREFIX) {
-        true => Requirement { key: key.into(), operator: Operator::Exists, values: vec![] },
-        false => Requirement::equals(key, value),
-    }
-}
-
-/// Words in the key of a label whose value goes with one machine, or changes with an upgrade.
-const FLEETING_WORDS: [&str; 15] = [
-    "hostname",
-    "host",
-    "nodename",
-    "id",
-    "uid",
-    "uuid",
-    "ip",
-    "serial",
-    "hash",
-    "version",
-    "image",
-    "revision",
-    "generation",
-    "zone",
-    "rack",
-];
-
-/// The keys of the labels that a node's replacement can be expected to have too.
-fn lasting_labels(report: &Report) -> BTreeSet<&str> {
-    let mut uses = BTreeMap::<&str, Vec<(&str, &str)>>::new();
-    for node in report.nodes.values().map(|report| &report.node) {
-        for (key, value) in &node.labels {
-            uses.entry(key).or_default().push((&node.name, value));
+        match open.get(&key).filter(|_| joins).and_then(|&at| merged.get_mut(at)).filter(has_room) {
+            Some((names, alike)) => {
+                names.insert(draft.name);
+                alike.gaps.extend(draft.gaps);
+                alike.bystanders = alike.bystanders.max(draft.bystanders);
+            }
+            None => {
+                open.extend(joins.then_some((key, merged.len())));
+                merged.push((BTreeSet::from([draft.name.clone()]), draft));
+            }
         }
     }
-    uses.retain(|key, uses| {
-        let lower = key.to_ascii_lowercase();
-        let last_word = lower.rsplit(['/', '-', '_', '.']).next().unwrap_or_default();
-        let values: BTreeSet<_> = uses.iter().map(|(_, value)| value).collect();
-        let names_the_node = uses.iter().all(|(node, value)| value.contains(node));
-        let all_differ = uses.len() > 2 && values.len() == uses.len() && !is_role_or_pool(key);
-        check_key(key).is_ok()
-            && !FLEETING_WORDS.contains(&last_word)
-            && !names_the_node
-            && !all_differ
+    let named = merged.into_iter().map(|(names, draft)| match names.len() {
+        1 => draft,
+        _ => Draft { name: format!("{{{}}}", crate::words::join(names, ",")), ..draft },
     });
-    uses.into_keys().collect()
+    named.collect()
 }

@@ -1,4 +1,5 @@
 //! What a change would do, and which rules would accept today's gaps.
 
 pub mod baseline;
+mod labels;
 pub mod what_if;

@@ -73,6 +73,8 @@ pub struct Unplaceable {
     pub opened_nodes: usize,
     /// The owner's template tolerates `opening`, and the pod does not.
     pub parent_tolerates: bool,
+    /// The other pods of its Job that wait too.
+    pub siblings: Vec<Name>,
 }
 
 impl Cause {

@@ -91,6 +91,17 @@ impl Report {
         }
     }
 
+    /// The same nodes and notes, with only the findings that `keep` picks.
+    pub fn only(&self, keep: impl Fn(&Finding) -> bool) -> Self {
+        let kept = |all: &[Finding]| all.iter().filter(|it| keep(it)).cloned().collect();
+        let nodes = self.nodes.iter().map(|(name, all)| {
+            let (node, pool) = (all.node.clone(), all.pool.clone());
+            (name.clone(), Arc::new(NodeReport { node, pool, findings: kept(&all.findings) }))
+        });
+        let (placement_only, notes) = (self.placement_only, self.notes.clone());
+        Self { placement_only, nodes: nodes.collect(), helpers: kept(&self.helpers), notes }
+    }
+
     pub fn lost_nodes(&self) -> impl Iterator<Item = &str> {
         let lost = self.nodes.values().filter(|report| report.node.readiness == Readiness::Lost);
         lost.map(|report| report.node.name.as_str())

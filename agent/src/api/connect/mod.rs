@@ -55,7 +55,6 @@ async fn client(target: &Target, access: &Access, timeout: Duration) -> Result<C
     Ok(service.into_client(access.retries.then_some(timeout)))
 }
 
-#[allow(dead_code, reason = "for checking several contexts")]
 impl Access {
     /// The contexts of the merged kubeconfig, by name. None without a kubeconfig.
     pub fn contexts(&self) -> Result<Vec<String>> {

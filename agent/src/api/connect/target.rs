@@ -3,6 +3,7 @@
 use std::{env, path::PathBuf};
 
 use anyhow::{Context as _, Result, anyhow, bail};
+use nodemuster_core::words::nearest;
 
 use super::{
     address::Address,
@@ -86,7 +87,7 @@ impl Target {
 }
 
 pub fn context_name<'a>(access: &'a Access, kubeconfig: &'a Kubeconfig) -> Option<&'a str> {
-    given(&access.context).or(kubeconfig.current_context.get())
+    access.context().map(String::as_str).or(kubeconfig.current_context.get())
 }
 
 /// `--context=` is the same as no flag.
@@ -102,10 +103,6 @@ fn unusable(cause: String) -> anyhow::Error {
 /// The user's entry, with the cluster added. As in kubectl, a context may name a cluster or a
 /// user that does not exist, and a flag may not.
 fn select(access: &Access, kubeconfig: &Kubeconfig) -> Result<Entry> {
-    let required = |kind: &str, entries, name: Option<&str>| {
-        let missing = |name| unusable(format!("it has no {kind} {name:?}"));
-        name.map(|name| find(entries, name).ok_or_else(|| missing(name))).transpose()
-    };
     let context = required("context", &kubeconfig.contexts, context_name(access, kubeconfig))?;
     let cluster = required("cluster", &kubeconfig.clusters, given(&access.cluster))?
         .or_else(|| find(&kubeconfig.clusters, context?.context.cluster.get()?));
@@ -115,8 +112,18 @@ fn select(access: &Access, kubeconfig: &Kubeconfig) -> Result<Entry> {
     Ok(Entry { cluster: cluster.cluster, ..user })
 }
 
+fn required<'a>(kind: &str, entries: &'a [Entry], name: Option<&str>) -> Result<Option<&'a Entry>> {
+    let missing = |name| {
+        let nearest = nearest(name, entries.iter().map(|entry| entry.name.as_str()));
+        let help = format!("{nearest}; `kubectl config get-{kind}s` lists them");
+        failure(format!("cannot use the kubeconfig: it has no {kind} {name:?}"), help)
+    };
+    name.map(|name| find(entries, name).ok_or_else(|| missing(name))).transpose()
+}
+
 fn service_account(access: &Access) -> Result<Entry> {
-    let names_an_entry = [&access.context, &access.cluster, &access.user].map(given) != [None; 3];
+    let names_an_entry =
+        access.context().is_some() || [&access.cluster, &access.user].map(given) != [None; 2];
     if names_an_entry || env::var_os("KUBERNETES_SERVICE_HOST").is_none() {
         let help = "pass --kubeconfig FILE, set KUBECONFIG, or check a dump with `-f FILE`";
         return Err(failure("no cluster to connect to: no kubeconfig was found", help));

@@ -1,0 +1,132 @@
+//! `check`: one cluster, or many side by side.
+
+use std::{cell::Cell, collections::BTreeSet};
+
+use anyhow::{Result, bail};
+use futures_util::{StreamExt, stream};
+use nodemuster_core::{
+    advice::Detail,
+    filter::{self, Filter},
+    report::Report,
+    words::count,
+};
+use tokio::sync::Mutex;
+
+use super::{
+    Outcome,
+    once::{Assessment, Connection},
+};
+use crate::{
+    cli::{Check, Format, Input},
+    config,
+    failure::failure,
+    sink::{
+        fleet::{Fleet, Member},
+        json::{self, Document},
+        markdown,
+        outline::{Outline, View},
+        terminal::{Progress, complain, print},
+        text::Text,
+    },
+};
+
+/// Clusters that are read at the same time.
+const MAX_CONCURRENT: usize = 16;
+
+pub async fn run(input: &Input, args: &Check) -> Result<Outcome> {
+    let filter = args.filters.filter();
+    if args.all_contexts || input.access.context.len() > 1 {
+        return many(input, args, &filter).await;
+    }
+    let assessment = Assessment::take(input).await?;
+    let shown = assessment.narrowed(&filter)?;
+    let view = view(&assessment, &shown, &filter, args);
+    print(|out| match args.output.format {
+        Format::Text => Text::new(out).outline(&Outline::of_report(&view, None)),
+        Format::Summary => Text::new(out).summary(&Outline::of_report(&view, None)),
+        Format::Markdown => {
+            markdown::outline(out, view.cluster, &Outline::of_report(&view, Some(Detail::Full)))
+        }
+        Format::Json => Document::of_view(&view).write(out),
+    })?;
+    Ok(Outcome::of(args.output.fail_on.is_met_by(shown.findings())))
+}
+
+fn view<'a>(of: &'a Assessment, shown: &'a Report, filter: &Filter, args: &Check) -> View<'a> {
+    let skipped = args.all.then(|| {
+        let mut skipped = filter::skipped(&of.report, &of.inventory, &of.policy);
+        skipped.retain(|(name, _)| filter.admits_name(name));
+        skipped
+    });
+    View { skipped, ..of.view(shown) }
+}
+
+async fn many(input: &Input, args: &Check, filter: &Filter) -> Result<Outcome> {
+    let clusters = read_all(input, contexts(input, args)?, filter).await?;
+    let members = clusters.iter().map(|(name, read)| {
+        let read = read.as_ref().map_err(|error| format!("{error:#}"));
+        Member { name, view: read.map(|(assessment, shown)| view(assessment, shown, filter, args)) }
+    });
+    let fleet = Fleet::new(members.collect());
+    print(|out| match args.output.format {
+        Format::Text => Text::new(out).fleet(&fleet),
+        Format::Summary => Text::new(out).fleet_summary(&fleet),
+        Format::Markdown => markdown::fleet(out, &fleet),
+        Format::Json => json::write_fleet(out, &fleet),
+    })?;
+    let errors: Vec<_> = clusters.iter().filter_map(|(_, read)| read.as_ref().err()).collect();
+    if !errors.is_empty() {
+        errors.iter().for_each(|error| complain(error));
+        bail!("could not check {} of {}", errors.len(), count(clusters.len(), "cluster"));
+    }
+    let reports = clusters.iter().flat_map(|(_, read)| read).map(|(_, shown)| shown);
+    Ok(Outcome::of(args.output.fail_on.is_met_by(reports.flat_map(Report::findings))))
+}
+
+fn contexts(input: &Input, args: &Check) -> Result<BTreeSet<String>> {
+    let access = &input.access;
+    if !input.files.is_empty() {
+        return Err(failure("-f reads one cluster's dump", "drop -f, or check each dump alone"));
+    }
+    if access.server.is_some() || access.cluster.is_some() {
+        let message = "--server and --cluster would send every context to one cluster";
+        return Err(failure(message, "drop them, or check one context"));
+    }
+    let mut contexts: BTreeSet<_> = access.context.iter().cloned().collect();
+    if args.all_contexts {
+        contexts.extend(access.contexts()?);
+    }
+    match contexts.is_empty() {
+        true => Err(failure("the kubeconfig has no context", "name another with --kubeconfig")),
+        false => Ok(contexts),
+    }
+}
+
+/// Each context, with its assessment and what `filter` leaves of its report.
+async fn read_all(
+    input: &Input,
+    contexts: BTreeSet<String>,
+    filter: &Filter,
+) -> Result<Vec<(String, Result<(Assessment, Report)>)>> {
+    let config = config::load(input.config.as_deref())?;
+    let (progress, done, total) = (Progress::new(), Cell::new(0), contexts.len());
+    // One login at a time: a plugin may prompt, and a refresh token can be spent only once.
+    let login = Mutex::new(());
+    let read = async |context: &str| {
+        let connection = {
+            let _turn = login.lock().await;
+            Connection::open(&input.access.with_context(context)).await?
+        };
+        let config = connection.config(input, config.clone()).await?;
+        let show = |_: &str| progress.show(&format!("checked {} of {total} clusters", done.get()));
+        let assessment = connection.assess(config, input.at, Default::default(), &show).await?;
+        let shown = assessment.narrowed(filter)?;
+        Ok((assessment, shown))
+    };
+    let reads = stream::iter(contexts).map(async |context| {
+        let read = read(&context).await;
+        done.set(done.get() + 1);
+        (context, read)
+    });
+    Ok(reads.buffer_unordered(MAX_CONCURRENT).collect().await)
+}

@@ -1,0 +1,83 @@
+//! `explain`: one daemon on one node, one node, or one daemon.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use nodemuster_core::{
+    advice,
+    filter::NoMatch,
+    model::name::Name,
+    report::{Finding, NodeReport, Report, Subject},
+};
+
+use super::{
+    Outcome,
+    once::{Assessment, no_match},
+};
+use crate::{
+    cli::{Explain, Input},
+    sink::{terminal::print, text::Text},
+};
+
+pub async fn run(input: &Input, Explain { daemon, node }: &Explain) -> Result<Outcome> {
+    let assessment = Assessment::take(input).await?;
+    let nodes = &assessment.report.nodes;
+    let find = |name: &String| {
+        let unknown = || no_match(NoMatch::among("node", name, nodes.keys().map(String::as_str)));
+        nodes.get(name).ok_or_else(unknown)
+    };
+    match (daemon, node.as_ref().map(find).transpose()?) {
+        (Some(daemon), Some(node)) => pair(&assessment, daemon, node),
+        (Some(daemon), None) => whole_daemon(&assessment, daemon),
+        (None, Some(node)) => whole_node(&assessment, node),
+        (None, None) => unreachable!("the parser asks for one of them"),
+    }?;
+    Ok(Outcome::Clean)
+}
+
+fn pair(assessment: &Assessment, name: &Name, node: &NodeReport) -> Result<()> {
+    let Assessment { inventory, report, policy, .. } = assessment;
+    let finding = node.finding(name);
+    let subject = finding.map(|finding| finding.subject.clone());
+    let subject = subject.or_else(|| inventory.daemon(name).cloned().map(Subject::Daemon));
+    let subject = subject.ok_or_else(|| unknown(assessment, name))?;
+    let steps = advice::steps(&subject, &node.node, finding, inventory, policy);
+    print(|out| Text::new(out).pair(&assessment.view(report), name, node, &steps))
+}
+
+fn whole_node(assessment: &Assessment, node: &Arc<NodeReport>) -> Result<()> {
+    let Assessment { inventory, report, policy, .. } = assessment;
+    let nodes = [(node.node.name.clone(), node.clone())].into();
+    let shown = Report { nodes, helpers: vec![], ..report.clone() };
+    let platform = inventory.daemons().map(|it| &**it).filter(|it| policy.platform(it).is_ok());
+    print(|out| Text::new(out).node(&assessment.view(&shown), node, platform))
+}
+
+fn whole_daemon(assessment: &Assessment, name: &Name) -> Result<()> {
+    let Assessment { inventory, report, policy, .. } = assessment;
+    let shown = report.only(|finding| match &finding.subject {
+        Subject::Helper(pod) if pod.lineage() == *name => true,
+        subject => subject.name() == name,
+    });
+    let daemon = inventory.daemon(name).map(|daemon| &**daemon);
+    let deployment = inventory.deployments().find(|it| it.name == *name);
+    let platform = match (daemon, deployment) {
+        (Some(_), _) if shown.findings().any(|it| it.required) => {
+            Some(Ok("a require rule names it"))
+        }
+        (Some(daemon), _) => Some(policy.platform(daemon)),
+        (None, Some(it)) if policy.is_platform_deployment(it) => {
+            Some(Ok("it is a Deployment, of which only placement is checked"))
+        }
+        (None, Some(_)) => Some(Err("it is a Deployment that the platform rule leaves out")),
+        (None, None) if shown.findings().next().is_some() => None,
+        (None, None) => return Err(unknown(assessment, name)),
+    };
+    print(|out| Text::new(out).daemon(&assessment.view(&shown), name, daemon, platform))
+}
+
+fn unknown(Assessment { inventory, report, .. }: &Assessment, name: &Name) -> anyhow::Error {
+    let known = inventory.daemons().map(|it| &it.name).chain(report.findings().map(Finding::name));
+    let help = nodemuster_core::words::nearest(name.as_str(), known.map(Name::as_str));
+    no_match(NoMatch { message: format!("there is no DaemonSet {name}"), help })
+}

@@ -1,0 +1,201 @@
+//! Findings for a ticket or a pull request: the table first, the details folded.
+
+use std::io::{self, Write};
+
+use nodemuster_core::{
+    advice::{
+        Block, Detail, Value,
+        table::{Cell, Mark, Table},
+    },
+    words::{count, join, printable, some_of},
+};
+
+use super::{
+    fleet::Fleet,
+    outline::{Outline, Tally},
+};
+
+/// GitHub refuses a comment of over 65,536 characters.
+const MAX_BYTES: usize = 60_000;
+const MAX_ROWS: usize = 30;
+const MAX_COLUMNS: usize = 12;
+const MAX_NOTES: usize = 30;
+
+#[derive(Default)]
+struct Page {
+    text: String,
+    /// The blocks for which there was no room.
+    left_out: usize,
+}
+
+pub fn outline(out: &mut dyn Write, cluster: Option<&str>, outline: &Outline) -> io::Result<()> {
+    let mut page = Page::default();
+    page.headline(cluster, &outline.tally);
+    page.table(&outline.table);
+    page.details(outline);
+    page.write(out)
+}
+
+pub fn fleet(out: &mut dyn Write, fleet: &Fleet) -> io::Result<()> {
+    let mut page = Page::default();
+    page.headline(None, &fleet.tally());
+    page.table(&fleet.table());
+    page.list(
+        fleet
+            .members()
+            .iter()
+            .map(|it| format!("**{}**: {}", inline(it.name), inline(&it.standing()))),
+    );
+    for member in fleet.members() {
+        if let Ok(view) = &member.view {
+            page.paragraph(&format!("#### Cluster {}", inline(member.name)));
+            page.details(&Outline::of_report(view, Some(Detail::Full)));
+        }
+    }
+    page.write(out)
+}
+
+impl Page {
+    fn paragraph(&mut self, text: &str) {
+        self.text.push_str(text);
+        self.text.push_str("\n\n");
+    }
+
+    fn list(&mut self, items: impl Iterator<Item = String>) {
+        let list = join(items.map(|item| format!("- {item}")), "\n");
+        if !list.is_empty() {
+            self.paragraph(&list);
+        }
+    }
+
+    fn headline(&mut self, cluster: Option<&str>, tally: &Tally) {
+        let cluster = cluster.map(|name| format!(" on {}", inline(name))).unwrap_or_default();
+        self.paragraph(&format!(
+            "### nodemuster{cluster}: {}{}{}",
+            tally.before,
+            tally.gaps(),
+            tally.after
+        ));
+    }
+
+    fn table(&mut self, table: &Table) {
+        if table.rows.is_empty() {
+            return;
+        }
+        let mut table = table.clone();
+        if table.rows.len() > MAX_ROWS {
+            table.fold_rows();
+        }
+        if table.columns.len() > MAX_COLUMNS {
+            table.fold_columns();
+        }
+        if table.columns.len() > MAX_COLUMNS {
+            table.join_last_columns(MAX_COLUMNS - 1);
+        }
+        let names = |names: &[String], most| inline(&some_of(names.iter(), most));
+        let line = |first: &str, cells: Vec<String>| format!("| {first} | {} |", cells.join(" | "));
+        let headings =
+            table.columns.iter().map(|it| format!("{} ({})", names(&it.names, 2), it.nodes));
+        let head = [
+            line("daemon", headings.collect()),
+            line("---", vec![":-:".into(); table.columns.len()]),
+        ];
+        let rows = table
+            .rows
+            .iter()
+            .map(|row| line(&names(&row.names, 20), row.cells.iter().copied().map(cell).collect()));
+        self.paragraph(&join(head.into_iter().chain(rows), "\n"));
+        self.paragraph(&format!("Numbers count nodes. A dash means {}.", table.empty_means));
+    }
+
+    fn details(&mut self, outline: &Outline) {
+        let facts = outline.facts.iter().map(|(label, text)| (*label, text));
+        let notes = outline.caveats.iter().chain(&outline.notes).map(|note| ("note", note));
+        let lines: Vec<_> =
+            outline.unplaced.iter().map(|gap| ("gap", gap)).chain(notes).chain(facts).collect();
+        let more = lines.len().saturating_sub(MAX_NOTES);
+        let lines = lines
+            .iter()
+            .take(MAX_NOTES)
+            .map(|(label, text)| format!("**{label}** {}", inline(text)));
+        self.list(lines.chain((more > 0).then(|| format!("and {more} more"))));
+        for section in outline.sections.iter().filter(|section| !section.blocks.is_empty()) {
+            section.title.inspect(|title| self.paragraph(&format!("#### {title}")));
+            for block in section.blocks.iter().map(folded) {
+                match self.text.len() + block.len() > MAX_BYTES {
+                    true => self.left_out += 1,
+                    false => self.paragraph(&block),
+                }
+            }
+        }
+    }
+
+    fn write(mut self, out: &mut dyn Write) -> io::Result<()> {
+        if self.left_out > 0 {
+            let blocks = count(self.left_out, "more section");
+            self.paragraph(&format!("A comment has no room for {blocks}. `-o json` has all."));
+        }
+        writeln!(out, "{}", self.text.trim_end())
+    }
+}
+
+fn folded(Block { state, subject, details, fields }: &Block) -> String {
+    let details = if details.is_empty() { String::new() } else { format!(" ({details})") };
+    let field = |(label, value): &(&str, Value)| match value {
+        Value::Prose(text) => format!("**{label}** {}", inline(text)),
+        Value::Command(command) => format!("**{label}**\n\n{}", fenced("sh", &printable(command))),
+        Value::Yaml(lead, snippet) | Value::FlowYaml(lead, snippet) => {
+            format!(
+                "**{label}** {}\n\n{}",
+                inline(lead),
+                fenced("yaml", &join(snippet.lines(), "\n"))
+            )
+        }
+    };
+    let (subject, fields) = (inline(subject), join(fields.iter().map(field), "\n\n"));
+    format!(
+        "<details><summary><b>{state}</b> {subject}{details}</summary>\n\n{fields}\n\n</details>"
+    )
+}
+
+fn cell(cell: Cell) -> String {
+    match cell {
+        None => "-".into(),
+        Some((Mark::Ready | Mark::Placeable, _)) => "ok".into(),
+        Some((Mark::Gap, nodes)) => format!("**{}**", count(nodes, "gap")),
+        Some((Mark::GapOnNewNodes, _)) => "**gap on new nodes**".into(),
+        Some((Mark::Withdrawn, nodes)) => format!("leaves {nodes}"),
+        Some((Mark::Closed, nodes)) => format!("{nodes} closed"),
+        Some((Mark::Accepted, nodes)) => format!("{nodes} accepted"),
+        Some((Mark::Settling, nodes)) => format!("{nodes} settling"),
+        Some((Mark::Unknown, _)) => "not checked".into(),
+    }
+}
+
+/// The fence is longer than any run of backticks inside.
+fn fenced(language: &str, code: &str) -> String {
+    let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{code}\n{fence}")
+}
+
+/// `text` as nothing but text: in a paragraph, a table's cell or HTML.
+///
+/// A backslash stops neither a link nor a mention, so a doubtful word goes into `<code>`, with
+/// character references for its signs.
+fn inline(text: &str) -> String {
+    let word = |word: &str| {
+        let is_plain = word.chars().all(|c| c.is_alphanumeric() || "-./=:,;'\"()%+?".contains(c))
+            && !word.contains("://")
+            && !word.to_lowercase().contains("www.");
+        let reference = |c: char| match c.is_alphanumeric() || "-/=".contains(c) {
+            true => c.to_string(),
+            false => format!("&#{};", u32::from(c)),
+        };
+        match is_plain {
+            true => word.to_owned(),
+            false => format!("<code>{}</code>", join(word.chars().map(reference), "")),
+        }
+    };
+    join(printable(text).split(' ').map(word), " ")
+}

@@ -1,0 +1,230 @@
+//! What a report says and in what order, for `text` and `markdown` to lay out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use nodemuster_core::{
+    advice::{
+        self, Block, Blocks, Detail, Group, Kubectl, Snippet,
+        table::{Mark, Table},
+    },
+    model::{
+        name::Name,
+        reason::{Reason, State},
+    },
+    plan::what_if::Forecast,
+    report::{Finding, Note, NoteKind, Report},
+    rollout::Holds,
+    words::{count, join, some_of},
+};
+
+const MAX_NAMED: usize = 8;
+const PLACEMENT_ONLY: &str = "the input has no Pod, so only placement was judged";
+
+/// One cluster's report, as a command was asked to show it.
+pub struct View<'a> {
+    /// Fixes are made for this.
+    pub whole: &'a Report,
+    /// What the filters leave of it.
+    pub shown: &'a Report,
+    /// With `--all`: the DaemonSets that were not checked, and why.
+    pub skipped: Option<Vec<(&'a Name, &'static str)>>,
+    pub cluster: Option<&'a str>,
+    pub kubectl: &'a Kubectl,
+    pub now: Timestamp,
+}
+
+#[derive(Default)]
+pub struct Outline {
+    pub sections: Vec<Section>,
+    /// One line each, after a label.
+    pub facts: Vec<(&'static str, String)>,
+    /// What was not seen, or not seen well. No format leaves these out.
+    pub caveats: Vec<String>,
+    pub notes: Vec<String>,
+    pub table: Table,
+    /// The gaps that the table has no place for.
+    pub unplaced: Vec<String>,
+    pub tally: Tally,
+}
+
+pub struct Section {
+    pub title: Option<&'static str>,
+    pub blocks: Vec<Block>,
+}
+
+/// The last line: a number of gaps, and the words around it.
+#[derive(Default)]
+pub struct Tally {
+    pub before: &'static str,
+    pub gaps: usize,
+    pub after: String,
+}
+
+impl Tally {
+    pub fn of(report: &Report) -> Self {
+        let in_state = |state| report.findings().filter(|finding| finding.state == state).count();
+        let others = [State::Ready, State::Placeable, State::Settling, State::Ignored];
+        let others = others.map(|state| (in_state(state), state)).into_iter();
+        let others = others.filter(|(n, _)| *n > 0).map(|(n, state)| format!(", {n} {state}"));
+        let daemons: BTreeSet<_> = report.pairs().map(Finding::name).collect();
+        let (daemons, nodes) =
+            (count(daemons.len(), "platform daemon"), count(report.nodes.len(), "node"));
+        let after = format!("{} ({daemons} on {nodes})", join(others, ""));
+        Self { before: "", gaps: report.gaps().count(), after }
+    }
+
+    pub fn gaps(&self) -> String {
+        gaps(self.gaps)
+    }
+}
+
+fn gaps(number: usize) -> String {
+    if number == 0 { "no gaps".to_owned() } else { count(number, "gap") }
+}
+
+impl Outline {
+    /// With no `detail`, blocks are brief where there are many.
+    pub fn of_report(view: &View, detail: Option<Detail>) -> Self {
+        let (report, all) = (view.shown, view.skipped.is_some());
+        let mut blocks = Blocks::new(view.whole, view.kubectl, Some(view.now));
+        let groups = advice::worst_first(report.findings().filter(|it| all || it.is_gap()));
+        let detail = detail.unwrap_or(Detail::fitting(&groups));
+        let mut outline = Self::with_notes(&report.notes, report.placement_only);
+        let told = groups.iter().map(|group| blocks.block(group, detail));
+        outline.sections.push(Section { title: None, blocks: told.collect() });
+        outline.add_gaps(&groups, detail);
+        if !all {
+            outline.facts.extend(settling(report, &blocks).map(|line| ("settling", line)));
+        }
+        let skipped = view.skipped.iter().flatten();
+        outline.facts.extend(skipped.map(|(name, why)| ("skipped", format!("{name}: {why}"))));
+        let lost: Vec<_> = report.lost_nodes().collect();
+        if !lost.is_empty() {
+            let (number, names) = (count(lost.len(), "lost node"), some_of(lost.iter(), MAX_NAMED));
+            outline.caveats.push(format!("{number} not judged, as Ready is Unknown: {names}"));
+        }
+        Self { table: Table::by_pool(report), tally: Tally::of(report), ..outline }
+    }
+
+    pub fn of_forecast(forecast: &Forecast, kubectl: &Kubectl, detail: Option<Detail>) -> Self {
+        let Forecast { opened, closed, withdrawn, after, .. } = forecast;
+        let mut blocks = Blocks::new(after, kubectl, None);
+        let groups = advice::worst_first(opened);
+        let detail = detail.unwrap_or(Detail::fitting(&groups));
+        let mut outline = Self::with_notes(&forecast.notes, forecast.placement_only);
+        outline.add_gaps(&groups, detail);
+        let opening = groups.iter().map(|group| blocks.block(group, detail)).collect();
+        let headings = |findings: Vec<&Finding>| -> Vec<_> {
+            advice::worst_first(findings).iter().map(|group| blocks.heading(group)).collect()
+        };
+        // Where that is a gap, it is told as one.
+        let is_gap = |old: &Finding| after.counterpart(old).is_some_and(Finding::is_gap);
+        let left: Vec<_> = withdrawn.iter().filter(|old| !is_gap(old)).collect();
+        outline.sections = vec![
+            Section { title: Some("Would open"), blocks: opening },
+            Section { title: Some("Would no longer be wanted"), blocks: headings(left.clone()) },
+            Section { title: Some("Would close"), blocks: headings(closed.iter().collect()) },
+        ];
+        let opened = groups.iter().flat_map(Group::findings);
+        let entries = (opened.map(|&it| (it, Mark::of(it))))
+            .chain(left.iter().map(|&it| (it, Mark::Withdrawn)))
+            .chain(closed.iter().map(|it| (it, Mark::Closed)));
+        let tally = Tally {
+            before: "The change opens ",
+            gaps: forecast.opened.len(),
+            after: format!(" and closes {}.", gaps(closed.len())),
+        };
+        Self { table: Table::of_changes(after, entries), tally, ..outline }
+    }
+
+    /// What `wait` ends with.
+    pub fn of_holds(view: &View, holds: &Holds) -> Self {
+        let mut outline = Self::of_report(view, None);
+        let mut blocks = Blocks::new(view.whole, view.kubectl, Some(view.now));
+        let groups = advice::worst_first(holds.findings.iter().copied());
+        let told = groups.iter().map(|group| blocks.block(group, Detail::fitting(&groups)));
+        outline.sections = vec![Section { title: None, blocks: told.collect() }];
+        let outdated =
+            advice::worst_first(holds.outdated.iter().copied()).into_iter().map(|group| {
+                format!("{} has an old revision on {}", group.first().name(), blocks.nodes(&group))
+            });
+        let unobserved = holds.unobserved.iter();
+        let unobserved =
+            unobserved.map(|name| format!("the controller has not yet seen the spec of {name}"));
+        outline.facts = outdated.chain(unobserved).map(|line| ("rolling", line)).collect();
+        outline.notes.clear();
+        outline
+    }
+
+    fn with_notes(notes: &[Note], placement_only: bool) -> Self {
+        let mut outline = Self::default();
+        for note in notes {
+            let is_caveat = matches!(note.kind, NoteKind::Input | NoteKind::Change);
+            let list = if is_caveat { &mut outline.caveats } else { &mut outline.notes };
+            list.push(note.message.clone());
+        }
+        outline.caveats.extend(placement_only.then(|| PLACEMENT_ONLY.to_owned()));
+        outline
+    }
+
+    /// What holds for several blocks at once.
+    fn add_gaps(&mut self, groups: &[Group], detail: Detail) {
+        let gaps = || groups.iter().flat_map(Group::findings).copied().filter(|it| it.is_gap());
+        let unplaced = gaps().filter(|gap| gap.pool.is_none());
+        self.unplaced =
+            unplaced.map(|it| format!("{} is {}", advice::subject(it), it.state)).collect();
+        let shared = advice::shared_taints(gaps());
+        let facts = shared.iter().map(|it| ("taint", format!("{} {}", it.taint, it.effect)));
+        self.facts.extend(facts.take(MAX_NAMED));
+        if shared.len() > MAX_NAMED {
+            let more = count(shared.len() - MAX_NAMED, "other taint");
+            self.facts.push(("taint", format!("{more} do the like")));
+        }
+        if let Some(first) = shared.first() {
+            let rule = join(Snippet::ignore("*", [first.taint], "...").flow(), " ");
+            self.facts.push(("hint", format!("If a taint is meant for all daemons: {rule}")));
+        }
+        if detail == Detail::Brief {
+            let hint = "-o json or -o markdown has every hint and patch command, as has `check NAMESPACE/NAME`.";
+            self.facts.push(("hint", hint.into()));
+        }
+    }
+}
+
+/// Whom `wait` waits for, and on how many nodes.
+pub fn holding(holds: &Holds) -> String {
+    let mut nodes: BTreeMap<_, usize> = holds.unobserved.iter().map(|name| (*name, 0)).collect();
+    for finding in holds.findings.iter().chain(&holds.outdated) {
+        *nodes.entry(finding.name()).or_default() += usize::from(finding.node.is_some());
+    }
+    let each = nodes.into_iter().map(|(name, nodes)| match nodes {
+        0 => name.to_string(),
+        nodes => format!("{name} on {}", count(nodes, "node")),
+    });
+    some_of(each, 3)
+}
+
+/// One line for each daemon and reason. What looks broken comes before what is only starting.
+fn settling(report: &Report, blocks: &Blocks) -> impl Iterator<Item = String> {
+    let mut groups =
+        advice::worst_first(report.findings().filter(|it| it.state == State::Settling));
+    let is_broken = |group: &Group| {
+        matches!(
+            group.first().reason(),
+            Some(Reason::CrashLoop | Reason::ImagePull | Reason::Evicted)
+        )
+    };
+    groups.sort_by_key(|group| !is_broken(group));
+    let rest = groups.split_off(groups.len().min(MAX_NAMED));
+    let line = |group: &Group| {
+        let Block { subject, details, .. } = blocks.heading(group);
+        match is_broken(group) || group.first().node.is_none() {
+            true => format!("{subject} ({details}): {}", group.message()),
+            false => format!("{subject} ({details}) on {}", blocks.nodes(group)),
+        }
+    };
+    let others: BTreeSet<_> = rest.iter().map(|group| group.first().name()).collect();
+    let others = (!others.is_empty()).then(|| format!("also {}", some_of(others.iter(), 40)));
+    groups.iter().map(line).chain(others).collect::<Vec<_>>().into_iter()
+}
