@@ -129,6 +129,18 @@ async fn a_gap_passes_from_an_agent_to_cluster_and_back_as_one_event() {
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
+async fn a_gap_that_closes_as_the_agent_becomes_ready_is_not_left_open() {
+    let scene = Scene::new();
+    scene.apply([daemon("agent", &[]), pod("agent", "n2")]);
+    let _cluster = scene.settled(Cluster).await;
+    scene.apply([pod("agent", "n1"), pod("logs", "n1")]);
+    scene.apply([node("n1", &[])]);
+    sleep(SPREAD + TICK).await;
+    assert!(scene.events().iter().all(|event| event.contains("closed")), "{:?}", scene.events());
+    assert_eq!(scene.stored_events("DaemonRecovered").len(), 2);
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
 async fn a_withdrawn_daemon_stays_a_gap_through_a_restart_of_cluster() {
     let cni = || {
         with_pod_spec(daemon("cni", &["gpu"]), json!({"priorityClassName": "system-node-critical"}))

@@ -24,7 +24,7 @@ use crate::{
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_step_of_the_clock_changes_no_start_time_and_no_wait() {
-    for (component, step) in BOTH.into_iter().flat_map(|it| [(it, 0), (it, 3600)]) {
+    for (component, step) in BOTH.into_iter().flat_map(|it| [(it, 0), (it, 3600), (it, -3600)]) {
         let (scene, process) = Scene::steady(component).await;
         let started = process.start_times();
         scene.apply([unready_since(pod("cni", "n1"), scene.clock.now())]);

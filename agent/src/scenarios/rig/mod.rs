@@ -65,8 +65,8 @@ pub struct Scene {
 
 impl Scene {
     pub fn empty() -> Self {
-        thread_local!(static SEED: () = fastrand::seed(9742));
-        SEED.with(|()| ());
+        // The deadlines hold for any jitter. This only makes a failure repeatable.
+        fastrand::seed(std::env::var("SEED").map_or(9742, |seed| seed.parse().unwrap()));
         let (began, step) = (Instant::now(), Rc::new(Cell::new(SignedDuration::ZERO)));
         let (start, stepped) = (START.parse::<Timestamp>().unwrap(), step.clone());
         let clock = WallClock::new(move || start + began.elapsed() + stepped.get());

@@ -7,6 +7,7 @@
 //! `recorder` decides which Events should exist, `outbox` when each is written, and `store` how.
 
 mod annotations;
+mod entry;
 mod event;
 mod name;
 mod outbox;

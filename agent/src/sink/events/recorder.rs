@@ -15,9 +15,10 @@ use nodemuster_core::{
 use tokio::sync::watch;
 
 use super::{
+    entry::Order,
     event::{Event, outcome},
     name,
-    outbox::{Order, Outbox},
+    outbox::Outbox,
     reader::Reader,
     store::Store,
 };
@@ -95,13 +96,11 @@ impl Recorder {
         }
     }
 
-    fn close(&mut self, closed: &Transition, closure: Closure, round: &Round) {
+    /// Also where an agent has just become ready: if it found the daemon healthy, it read no Event.
+    fn close(&mut self, closed: &Transition, closure: Closure) {
         let Some(node) = &closed.node else { return };
         let key = Key::Pair { node: node.name.clone(), daemon: closed.subject.name().clone() };
         let Some(warning) = self.on_nodes.remove(&key) else { return };
-        if !reports(round.ownership, Some(&node.name), warning.reason) {
-            return self.outbox.send(&warning.name, Order::Release);
-        }
         self.outbox.send(&warning.name, Order::Close);
         if let Some(recovery) = Event::of_recovery(closed, closure) {
             self.outbox.send(&recovery.name.clone(), Order::Post(recovery.into()));
@@ -203,7 +202,7 @@ impl Events for Recorder {
         for transition in transitions {
             log(transition, round);
             if let Change::Closed(closure) = transition.change {
-                self.close(transition, closure, round);
+                self.close(transition, closure);
             }
         }
         self.review(round);
