@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use anyhow::{Result, ensure};
-use nodemuster_rig::monitoring::Prometheus;
 use nodemuster_rig::monitoring::grafana::{self, VIEWS};
 use nodemuster_rig::monitoring::showcase::{self, Health, node_name};
-use nodemuster_rig::project_root;
+use nodemuster_rig::monitoring::{Prometheus, Targets};
+use nodemuster_rig::{eventually, project_root};
 use serde_json::{Value, json};
+
+use super::stage::Stage;
 
 type Lines = Vec<String>;
 
@@ -30,11 +32,12 @@ fn expected(scene: &str) -> BTreeMap<String, BTreeMap<String, Lines>> {
     views
 }
 
-/// In `wanted`, a `*` stands for the digits that depend on when the test runs.
+/// In `wanted`, a `*` stands for the digits that depend on when the test runs, or for the rest of a line.
 fn fits(line: &str, wanted: &str) -> bool {
     let is_number = |letter: char| letter.is_ascii_digit() || letter == '.';
     match wanted.split_once('*') {
         None => line == wanted,
+        Some((start, "")) => line.starts_with(start),
         Some((start, rest)) => line
             .strip_prefix(start)
             .is_some_and(|line| fits(line.trim_start_matches(is_number), rest)),
@@ -150,4 +153,13 @@ async fn the_panels_tell_broken_healthy_stale_and_unscraped_apart() {
         let found = choices(&prometheus, view, variable, &chosen("broken")).await;
         assert!(found.len() == count && found.contains(one), "{variable}: {found:?}");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs a control plane, Prometheus and Node.js; run make test"]
+async fn the_panels_show_the_real_binarys_series_with_no_cluster_label_and_no_rules() {
+    let stage = Stage::set().await;
+    let prometheus = Prometheus::start(Targets::Static(stage.addresses())).await;
+    let chosen = variables("", "infra-1", "kube-system/logs");
+    eventually("the panels", async || shows(&prometheus, &chosen, "staged").await).await;
 }

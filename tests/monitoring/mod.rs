@@ -2,6 +2,7 @@
 
 mod dashboards;
 mod files;
+mod kube_prometheus;
 mod paging;
 mod promtool;
 mod routing;

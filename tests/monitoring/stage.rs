@@ -13,13 +13,14 @@ settle: 1s
 platform: {exclude: [nodemuster/*]}
 ignore:
   - {daemonset: kube-system/dns, because: it was to be fixed by then, until: 2020-01-01}
+  - {daemonset: kube-system/logs, nodes: pool=infra, because: infra keeps no logs, until: 2099-03-31}
 ";
 
 /// | node | state |
 /// |---|---|
 /// | worker-1 | healthy |
 /// | worker-2 | has no agent; the critical daemon cni crashes |
-/// | infra-1 | a taint keeps out the daemon dns and the Job unpack |
+/// | infra-1 | a taint keeps out the daemon dns, the Job unpack and, as a rule accepts, the daemon logs |
 /// | lost-1 | Ready is Unknown |
 pub struct Stage {
     pub kubelet: Kubelet,
@@ -39,10 +40,11 @@ impl Stage {
         let objects = [
             node("worker-1"),
             node("worker-2"),
-            node("infra-1").taint("infra:NoSchedule"),
+            node("infra-1").label("pool=infra").taint("infra:NoSchedule"),
             node("lost-1"),
             daemon_set("kube-system/cni").critical().tolerating(""),
             daemon_set("kube-system/dns"),
+            daemon_set("kube-system/logs"),
             job("kube-system/unpack").selecting("kubernetes.io/hostname=infra-1"),
         ];
         cluster.api.apply_all(objects).await;
