@@ -85,6 +85,7 @@ spec:
         - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists, effect: NoSchedule}
         - {key: node.cluster.x-k8s.io/uninitialized, operator: Exists, effect: NoSchedule}
         - {key: node.cilium.io/agent-not-ready, operator: Exists, effect: NoSchedule}
+        - {key: readiness.k8s.io/platform-daemons, operator: Exists, effect: NoSchedule}
       containers:
         - name: cluster
           image: nodemuster:0.1.0

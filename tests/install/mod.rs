@@ -4,6 +4,7 @@ mod alerts;
 mod chart;
 mod lifecycle;
 mod monitoring;
+mod node_condition;
 mod permissions;
 mod scheduling;
 mod sources;

@@ -223,6 +223,7 @@ async fn a_bad_value_is_refused_by_name() {
         ("a label that tells alerts apart", json!({"prometheusRule": {"alertLabels": {"daemonset": "a"}}}), "/prometheusRule/alertLabels"),
         ("a link with no scheme", json!({"prometheusRule": {"dashboardUrl": "grafana"}}), "/prometheusRule/dashboardUrl"),
         ("a misspelt toleration", json!({"cluster": {"tolerations": [{"efect": "NoSchedule"}]}}), "efect"),
+        ("a condition with no writer", json!({"nodeCondition": {"enabled": true}, "cluster": {"enabled": false}}), "nodeCondition.enabled"),
         ("a misspelt config key", json!({"config": {"setle": "1m"}}), "setle"),
         ("an ignore rule with no excuse", json!({"config": {"ignore": [{"daemonset": "a/b"}]}}), "/config/ignore/0"),
         ("no such reason", json!({"config": {"ignore": [{"daemonset": "a/b", "because": "c", "reasons": ["Taint"]}]}}), "/config/ignore/0/reasons"),

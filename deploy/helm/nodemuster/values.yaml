@@ -64,6 +64,10 @@ cluster:
     limits:
       memory: 256Mi
 
+nodeCondition:
+  # Lets `cluster` keep the Node condition PlatformDaemonsReady. It is the only write beyond Events.
+  enabled: false
+
 # An existing PriorityClass. Empty makes one that outranks workloads and never preempts them.
 priorityClassName: ""
 # For every object and both pods.

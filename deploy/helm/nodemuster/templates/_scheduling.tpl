@@ -28,7 +28,7 @@ all moves from one draining node to the next, so those that it may pass are name
 - {operator: Exists, effect: NoExecute}
 {{- $system := list "CriticalAddonsOnly" "node-role.kubernetes.io/control-plane" "node-role.kubernetes.io/controlplane" "node-role.kubernetes.io/master" "node-role.kubernetes.io/infra" "node-role.kubernetes.io/worker" }}
 {{- $pools := list "dedicated" "pool" "nodepool" "node-pool" "role" "workload" "kubernetes.io/arch" "kubernetes.azure.com/scalesetpriority" }}
-{{- $starting := list "node.kubernetes.io/not-ready" "node.kubernetes.io/network-unavailable" "node.cloudprovider.kubernetes.io/uninitialized" "node.cluster.x-k8s.io/uninitialized" "node.cilium.io/agent-not-ready" }}
+{{- $starting := list "node.kubernetes.io/not-ready" "node.kubernetes.io/network-unavailable" "node.cloudprovider.kubernetes.io/uninitialized" "node.cluster.x-k8s.io/uninitialized" "node.cilium.io/agent-not-ready" "readiness.k8s.io/platform-daemons" }}
 {{- range concat $system $pools $starting }}
 - {key: {{ . }}, operator: Exists, effect: NoSchedule}
 {{- end }}

@@ -1,3 +1,6 @@
+{{- if and (.Values.nodeCondition).enabled (not .Values.cluster.enabled) }}
+{{- fail "nodeCondition.enabled needs cluster.enabled: `cluster` writes the condition" }}
+{{- end }}
 {{- if .Values.cluster.enabled -}}
 {{- if and .Values.hostNetwork (eq (int .Values.cluster.port) (int .Values.agent.port)) }}
 {{- fail "cluster.port must differ from agent.port: under hostNetwork both pods listen on one node" }}
@@ -29,6 +32,9 @@ spec:
         - name: cluster
           {{- include "nodemuster.container" (list . "cluster") | nindent 10 }}
             - {{ print "--agent-selector=" (.Values.cluster.agentSelector | default $ownAgents) | quote }}
+            {{- if (.Values.nodeCondition).enabled }}
+            - --node-condition
+            {{- end }}
           {{- if .Values.apiServer.host }}
           env:
             {{- include "nodemuster.apiServerEnv" . | nindent 12 }}
