@@ -9,6 +9,7 @@ mod check;
 mod clock;
 mod connections;
 mod credentials;
+mod etcd;
 mod events;
 mod objects;
 mod outage;

@@ -94,10 +94,17 @@ async fn store_recorded_events(stage: &Stage, since: Timestamp) -> Proxy {
 #[ignore = "needs a control plane; run make test"]
 async fn events_that_the_release_stored_are_taken_over_with_their_start_times() {
     let stage = healthy_stage().await;
-    // Later than the objects and earlier than the faults, so that only the Events can tell it.
+    stage.kubelet.set("kube-system/dns", "a", Fate::NotReady);
+    // Later than the objects, and earlier than the taints and the pods that fail, so that only the Events can tell it.
     sleep(Duration::from_secs(2)).await;
     let since = Timestamp::from_second(Timestamp::now().as_second()).unwrap();
     sleep(Duration::from_secs(2)).await;
+    stage.api.delete("/api/v1/namespaces/kube-system/pods?labelSelector=app%3Ddns").await;
+    eventually("a new pod", async || {
+        let pods = stage.api.pods_of("kube-system/dns").await;
+        pods.len() == 1 && pods[0]["metadata"]["deletionTimestamp"].is_null()
+    })
+    .await;
     break_everything(&stage).await;
     let proxy = store_recorded_events(&stage, since).await;
     let names = async || -> Vec<String> {
