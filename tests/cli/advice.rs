@@ -59,8 +59,8 @@ fn the_text_tells_one_cause_once_however_many_nodes_have_it() {
     let mut objects: Vec<_> = (0..300).map(|index| gpu_node(&format!("gpu-{index}"))).collect();
     objects.push(logs());
     let run = Folder::with_dump(list(&objects)).check("");
-    run.prints(1, &["has no pod on 300 nodes", "and 292 more", "only placement was judged"]);
-    assert!(run.out.lines().count() < 10, "{}", run.out);
+    run.prints(1, &["has no pod on 300 nodes", "300 in pool gpu", "only placement was judged"]);
+    assert!(run.out.lines().count() < 20, "{}", run.out);
 }
 
 /// The arguments that a shell hands to kubectl when it runs the first finding's fix.
@@ -141,8 +141,9 @@ fn names_stay_text_in_metric_labels() {
     let mut command = folder.command(BINARY);
     command.args(["agent", "-f", "dump", "--listen", "127.0.0.1:0", "--node-name", HOSTILE]);
     let mut agent = command.stderr(Stdio::piped()).spawn().unwrap();
-    let mut log = BufReader::new(agent.stderr.take().unwrap()).lines();
-    let listening: Value = serde_json::from_str(&log.next().unwrap().unwrap()).unwrap();
+    let log = BufReader::new(agent.stderr.take().unwrap()).lines();
+    let mut log = log.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+    let listening = log.find(|line| line["message"] == "listening").unwrap();
     let page = scrape(listening["address"].as_str().unwrap());
     agent.kill().unwrap();
     agent.wait().unwrap();

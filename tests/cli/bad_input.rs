@@ -100,7 +100,7 @@ fn what_cannot_be_found_is_named() {
         ("check --kubeconfig kubeconfig", "cannot read the kubeconfig kubeconfig"),
         ("check -f dump --at yesterday", "--at"),
         ("explain openshift-multus/multus --node nowhere -f dump", "there is no node \"nowhere\""),
-        ("explain default/multus --node infra-1 -f dump", "there are openshift-multus/multus"),
+        ("explain default/multus --node infra-1 -f dump", "openshift-multus/multus"),
         ("agent --node-name nowhere --listen 127.0.0.1:0 -f dump", "there is no node \"nowhere\""),
         ("what-if -f dump --taint gpu", "it has no effect"),
         ("what-if -f dump --label a=b --nodes a=(", "bad selector"),

@@ -41,15 +41,17 @@ fn what_if_sees_a_label_bring_a_daemon_to_a_taint_or_take_it_off_a_node() {
     let selective = daemon_set(logs()["metadata"].clone(), json!({"nodeSelector": {"logs": "on"}}));
     let folder = Folder::with_dump(list(&[
         gpu_node("gpu"),
-        node("cpu", json!({"logs": "on"}), json!([])),
+        node("cpu", json!({"logs": "on", "pool": "cpu"}), json!([])),
+        node("other", json!({"logs": "on"}), json!([])),
         selective,
     ]));
     folder
         .run("what-if -f dump --label logs=on --nodes pool=gpu")
         .prints(1, &["has no pod on gpu", "opens 1 gap"]);
     folder
-        .run("what-if -f dump --label logs-")
+        .run("what-if -f dump --label logs- --nodes pool=cpu")
         .prints(0, &["would no longer be wanted on 1 node (cpu)"]);
+    folder.run("what-if -f dump --label logs-").prints(1, &["Withdrawn", "selects no node at all"]);
 }
 
 #[test]
@@ -120,7 +122,7 @@ fn a_baseline_keeps_the_config_that_it_started_from() {
     let config = "settle: 90s\nrequire: [{daemonset: a/b, nodes: '!x'}]\nignore: [{daemonset: a/b, because: 'no'}]";
     let folder = Folder::with_dump(list(&[gpu_node("n"), logs()])).with("config", config);
     let baseline = folder.run("baseline -f dump --config config");
-    baseline.prints(0, &["settle: 1m30s", "nodes: pool=gpu"]);
+    baseline.prints(0, &["settle: 1m30s", "pool=gpu:NoSchedule"]);
     let run = folder.with("config", baseline.out).check("--config config --all -o json");
     assert_eq!(run.listed("findings"), ["n b ignored", "n logs ignored"]);
 }

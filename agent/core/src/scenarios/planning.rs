@@ -170,7 +170,7 @@ fn a_baseline_names_the_label_that_explains_the_gap_and_never_a_machine() {
     let rules = drafts
         .iter()
         .map(|draft| format!("{} +{}", draft.nodes.as_ref().unwrap(), draft.bystanders));
-    assert_eq!(words::join(rules, ", "), "pool=gpu +0, pool=cpu +1");
+    assert_eq!(words::join(rules, ", "), "pool in (cpu,gpu) +1");
 }
 
 proptest! {
