@@ -2,6 +2,7 @@
 
 mod alerts;
 mod chart;
+mod ci;
 mod lifecycle;
 mod monitoring;
 mod node_condition;
