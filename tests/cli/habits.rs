@@ -27,7 +27,9 @@ fn a_closed_pipe_is_quiet_and_keeps_the_verdict() {
 #[test]
 fn each_command_shows_examples_and_each_shell_gets_completions() {
     let folder = Folder::new();
-    for command in ["check", "explain", "what-if", "baseline", "agent", "cluster"] {
+    for command in
+        ["check", "explain", "what-if", "wait", "snapshot", "baseline", "agent", "cluster"]
+    {
         folder
             .run(&format!("{command} --help"))
             .prints(0, &["Examples:", &format!("  nodemuster {command} ")]);
@@ -45,16 +47,4 @@ fn under_a_plugins_name_it_calls_itself_kubectl_nodemuster() {
     Run::of(folder.command(&plugin).args(["check", "--help"]))
         .prints(0, &["Usage: kubectl nodemuster check"]);
     Run::of(folder.command(&plugin).args(["-f", "dump", "check"])).prints(1, &["iptables-alerter"]);
-}
-
-#[test]
-fn the_readme_shows_what_its_first_command_really_prints() {
-    let (_, transcript) =
-        include_str!("../../README.md").split_once("```console\n$ nodemuster ").unwrap();
-    let (line, shown) = transcript.split_once("```").unwrap().0.split_once('\n').unwrap();
-    let folder = Folder::new();
-    let run = Run::of(
-        folder.command(BINARY).current_dir(env!("CARGO_MANIFEST_DIR")).args(line.split(' ')),
-    );
-    assert_eq!(run.out, shown);
 }

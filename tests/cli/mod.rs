@@ -2,13 +2,23 @@
 
 mod advice;
 mod bad_input;
+mod baseline;
 mod bundles;
 mod cases;
+mod clusters;
 mod config;
+mod filters;
+mod fixes;
 mod habits;
+mod objects;
 mod planning;
 mod pools;
+mod reading;
 mod released;
 mod saved_files;
+mod settings;
 mod snapshot;
+mod stand_in;
 mod support;
+mod wait;
+mod what_if;

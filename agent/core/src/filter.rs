@@ -123,7 +123,15 @@ impl Filter {
             && admits(&self.pools, |glob| pool.is_some_and(|pool| glob.matches(pool)))
     }
 
-    /// The part of `report` that passes. Each entry must match something, and so must all together.
+    /// The part of `report` that passes, which may be nothing.
+    pub fn narrow(&self, report: &Report) -> Report {
+        let mut narrowed = report.only(|finding| self.admits_subject(finding));
+        narrowed.nodes.retain(|_, node| self.admits_node(node));
+        narrowed.helpers.retain(|finding| self.admits_nodeless(finding));
+        narrowed
+    }
+
+    /// The same, where each entry matches something, and so do all together.
     pub fn apply(
         &self,
         report: &Report,
@@ -139,9 +147,7 @@ impl Filter {
         self.match_subjects(report, &deployments, &skipped(report, inventory, policy))?;
         self.match_nodes(report, inventory)?;
 
-        let mut narrowed = report.only(|finding| self.admits_subject(finding));
-        narrowed.nodes.retain(|_, node| self.admits_node(node));
-        narrowed.helpers.retain(|finding| self.admits_nodeless(finding));
+        let narrowed = self.narrow(report);
         let has_match = match (self.picks_subjects(), self.picks_nodes()) {
             _ if narrowed.findings().next().is_some() => true,
             (true, false) => deployments.iter().any(|name| self.admits_name(name)),

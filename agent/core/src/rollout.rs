@@ -30,7 +30,7 @@ pub type Rollouts = BTreeMap<Name, Rollout>;
 pub struct Holds<'a> {
     /// Gaps, and what is still settling.
     pub findings: Vec<&'a Finding>,
-    /// Pairs that work, with a pod that is yet to be replaced.
+    /// Other pairs, with a pod that is yet to be replaced.
     pub outdated: Vec<&'a Finding>,
     /// DaemonSets whose pods say nothing yet, as the controller has not seen their spec.
     pub unobserved: BTreeSet<&'a Name>,
@@ -65,7 +65,7 @@ impl<'a> Holds<'a> {
                 _ if finding.is_gap() && finding.priority().is_some_and(is_urgent) => {
                     holds.findings.push(finding);
                 }
-                State::Ready if is_outdated(finding, current(finding.name()), inventory) => {
+                _ if is_outdated(finding, current(finding.name()), inventory) => {
                     holds.outdated.push(finding);
                 }
                 _ => {}

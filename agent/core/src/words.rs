@@ -30,9 +30,11 @@ pub fn nearest<'a>(text: &str, known: impl IntoIterator<Item = &'a str>) -> Stri
         let distances = [(last(&name), last(&text)), (name.clone(), text.clone())];
         (!name.contains(&text), distances.map(|(a, b)| strsim::osa_distance(&a, &b)))
     });
+    let holders = known.iter().take_while(|name| name.to_lowercase().contains(&text)).count();
     match known.len() {
         0 => "there are none".into(),
         1 => format!("the only one is {}", known[0]),
+        _ if holders == 1 => format!("the nearest is {}", known[0]),
         _ => format!("the nearest are {}", join(known.iter().take(5), ", ")),
     }
 }

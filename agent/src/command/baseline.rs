@@ -1,15 +1,21 @@
 //! `baseline`: a config that accepts today's gaps.
 
 use anyhow::Result;
+use nodemuster_core::report::NoteKind;
 
 use super::{Outcome, once::Assessment};
 use crate::{
     cli::Input,
-    sink::{baseline::render, terminal::print},
+    sink::{
+        baseline::render,
+        terminal::{print, remark},
+    },
 };
 
 pub async fn run(input: &Input) -> Result<Outcome> {
     let Assessment { config, report, now, .. } = Assessment::take(input).await?;
     let text = render(config, &report, now)?;
+    let on_input = report.notes.iter().filter(|note| note.kind == NoteKind::Input);
+    on_input.for_each(|note| remark(&note.message));
     print(|out| out.write_all(text.as_bytes())).map(|()| Outcome::Clean)
 }

@@ -7,7 +7,7 @@ use futures_util::{StreamExt, stream};
 use nodemuster_core::{
     advice::Detail,
     filter::{self, Filter},
-    report::Report,
+    report::{Note, NoteKind, Report},
     words::count,
 };
 use tokio::sync::Mutex;
@@ -62,7 +62,7 @@ fn view<'a>(of: &'a Assessment, shown: &'a Report, filter: &Filter, args: &Check
 }
 
 async fn many(input: &Input, args: &Check, filter: &Filter) -> Result<Outcome> {
-    let clusters = read_all(input, contexts(input, args)?, filter).await?;
+    let clusters = narrow_all(read_all(input, contexts(input, args)?).await?, filter);
     let members = clusters.iter().map(|(name, read)| {
         let read = read.as_ref().map_err(|error| format!("{error:#}"));
         Member { name, view: read.map(|(assessment, shown)| view(assessment, shown, filter, args)) }
@@ -102,12 +102,28 @@ fn contexts(input: &Input, args: &Check) -> Result<BTreeSet<String>> {
     }
 }
 
-/// Each context, with its assessment and what `filter` leaves of its report.
-async fn read_all(
-    input: &Input,
-    contexts: BTreeSet<String>,
-    filter: &Filter,
-) -> Result<Vec<(String, Result<(Assessment, Report)>)>> {
+/// Each context with what was read of it, or why that failed.
+type Clusters<T> = Vec<(String, Result<T>)>;
+
+/// Not every cluster has every pool or daemon, so the filters need suit only one of them.
+fn narrow_all(clusters: Clusters<Assessment>, filter: &Filter) -> Clusters<(Assessment, Report)> {
+    let suits_one =
+        clusters.iter().flat_map(|(_, read)| read).any(|it| it.narrowed(filter).is_ok());
+    let narrow = |assessment: Assessment| {
+        let shown = match assessment.narrowed(filter) {
+            Err(miss) if suits_one => {
+                let mut shown = filter.narrow(&assessment.report);
+                shown.notes.push(Note { kind: NoteKind::Input, message: miss.to_string() });
+                shown
+            }
+            shown => shown?,
+        };
+        Ok((assessment, shown))
+    };
+    clusters.into_iter().map(|(name, read)| (name, read.and_then(narrow))).collect()
+}
+
+async fn read_all(input: &Input, contexts: BTreeSet<String>) -> Result<Clusters<Assessment>> {
     let config = config::load(input.config.as_deref())?;
     let (progress, done, total) = (Progress::new(), Cell::new(0), contexts.len());
     // One login at a time: a plugin may prompt, and a refresh token can be spent only once.
@@ -119,9 +135,7 @@ async fn read_all(
         };
         let config = connection.config(input, config.clone()).await?;
         let show = |_: &str| progress.show(&format!("checked {} of {total} clusters", done.get()));
-        let assessment = connection.assess(config, input.at, Default::default(), &show).await?;
-        let shown = assessment.narrowed(filter)?;
-        Ok((assessment, shown))
+        connection.assess(config, input.at, Default::default(), &show).await
     };
     let reads = stream::iter(contexts).map(async |context| {
         let read = read(&context).await;

@@ -99,7 +99,10 @@ impl Assessment {
         }
         let dump = files::dump(&input.files, input.at, options)?;
         let cluster = dump.cluster.or(input.access.context().cloned());
-        let read = Self::new(config, dump.inventory, dump.notes, dump.at, cluster, &input.access);
+        let mut read =
+            Self::new(config, dump.inventory, dump.notes, dump.at, cluster, &input.access);
+        // The current context need not be the one that a snapshot was taken of.
+        read.kubectl.context = input.access.context().or(read.cluster.as_ref()).cloned();
         let lacks_daemons = read.inventory.daemons().len() == 0 && read.inventory.has_daemon_pods();
         match lacks_daemons && read.report.gaps().next().is_none() {
             true => Err(failure(

@@ -8,7 +8,7 @@ use nodemuster_core::{
     model::{name::Name, object::Object},
     plan::what_if::{Change, what_if},
     report::{Note, NoteKind},
-    words::some_of,
+    words::{nearest, some_of},
 };
 
 use super::{Outcome, once::Assessment};
@@ -27,6 +27,10 @@ pub async fn run(input: &Input, args: WhatIf) -> Result<Outcome> {
     }
     let Manifests { objects, not_understood, mut notes } = files::manifests(&apply)?;
     let previous = (!previous.is_empty()).then(|| files::manifests(&previous)).transpose()?;
+    // What was passed over there cannot be seen to go.
+    let of_previous =
+        |note: &Note| Note { message: format!("--previous: {}", note.message), ..*note };
+    notes.extend(previous.iter().flat_map(|it| &it.notes).map(of_previous));
     let options = Options { templates: true, ..Options::default() };
     let assessment = Assessment::take_with(input, options).await?;
     let inventory = &assessment.inventory;
@@ -72,7 +76,7 @@ fn check_targets(change: &Change, inventory: &Inventory) -> Result<()> {
         let known = inventory.daemons().map(|daemon| daemon.name.as_str());
         return Err(failure(
             format!("there is no DaemonSet {name} to delete"),
-            format!("there are {}", some_of(known, 5)),
+            nearest(name.as_str(), known),
         ));
     }
     let applied = change

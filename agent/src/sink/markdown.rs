@@ -105,7 +105,9 @@ impl Page {
             .iter()
             .map(|row| line(&names(&row.names, 20), row.cells.iter().copied().map(cell).collect()));
         self.paragraph(&join(head.into_iter().chain(rows), "\n"));
-        self.paragraph(&format!("Numbers count nodes. A dash means {}.", table.empty_means));
+        let has_dash = table.rows.iter().any(|row| row.cells.contains(&None));
+        let dash = has_dash.then(|| format!(" A dash means {}.", table.empty_means));
+        self.paragraph(&format!("Numbers count nodes.{}", dash.unwrap_or_default()));
     }
 
     fn details(&mut self, outline: &Outline) {
@@ -152,7 +154,7 @@ fn folded(Block { state, subject, details, fields }: &Block) -> String {
             )
         }
     };
-    let (subject, fields) = (inline(subject), join(fields.iter().map(field), "\n\n"));
+    let (subject, fields) = (html(subject), join(fields.iter().map(field), "\n\n"));
     format!(
         "<details><summary><b>{state}</b> {subject}{details}</summary>\n\n{fields}\n\n</details>"
     )
@@ -163,6 +165,7 @@ fn cell(cell: Cell) -> String {
         None => "-".into(),
         Some((Mark::Ready | Mark::Placeable, _)) => "ok".into(),
         Some((Mark::Gap, nodes)) => format!("**{}**", count(nodes, "gap")),
+        Some((Mark::AtRisk, nodes)) => format!("**{nodes} at risk**"),
         Some((Mark::GapOnNewNodes, _)) => "**gap on new nodes**".into(),
         Some((Mark::Withdrawn, nodes)) => format!("leaves {nodes}"),
         Some((Mark::Closed, nodes)) => format!("{nodes} closed"),
@@ -179,23 +182,42 @@ fn fenced(language: &str, code: &str) -> String {
     format!("{fence}{language}\n{code}\n{fence}")
 }
 
-/// `text` as nothing but text: in a paragraph, a table's cell or HTML.
-///
-/// A backslash stops neither a link nor a mention, so a doubtful word goes into `<code>`, with
-/// character references for its signs.
+/// `text` as nothing but text, in a paragraph or a table's cell.
 fn inline(text: &str) -> String {
-    let word = |word: &str| {
-        let is_plain = word.chars().all(|c| c.is_alphanumeric() || "-./=:,;'\"()%+?".contains(c))
-            && !word.contains("://")
-            && !word.to_lowercase().contains("www.");
-        let reference = |c: char| match c.is_alphanumeric() || "-/=".contains(c) {
-            true => c.to_string(),
-            false => format!("&#{};", u32::from(c)),
-        };
-        match is_plain {
-            true => word.to_owned(),
-            false => format!("<code>{}</code>", join(word.chars().map(reference), "")),
+    by_word(text, |word| {
+        // A code span is easier on whoever reads the source, where nothing can break out of it.
+        let suits_a_span = word.chars().all(|c| is_plain(c) || "*_![]{}".contains(c));
+        if suits_a_span && !word.contains("](") { format!("`{word}`") } else { code(word) }
+    })
+}
+
+/// The same inside HTML, where Markdown is not read.
+fn html(text: &str) -> String {
+    by_word(text, code)
+}
+
+/// A backslash stops neither a link nor a mention, so a doubtful word is set as code.
+fn by_word(text: &str, guard: impl Fn(&str) -> String) -> String {
+    let word = |whole: &str| {
+        let is_link = whole.contains("://") || whole.to_lowercase().contains("www.");
+        let word = whole.trim_end_matches([',', ';', '.']);
+        match !is_link && whole.chars().all(is_plain) {
+            true => whole.to_owned(),
+            false => guard(word) + &whole[word.len()..],
         }
     };
     join(printable(text).split(' ').map(word), " ")
+}
+
+fn is_plain(c: char) -> bool {
+    c.is_alphanumeric() || "-./=:,;'\"()%+?".contains(c)
+}
+
+/// With character references for its signs.
+fn code(word: &str) -> String {
+    let reference = |c: char| match c.is_alphanumeric() || "-/=".contains(c) {
+        true => c.to_string(),
+        false => format!("&#{};", u32::from(c)),
+    };
+    format!("<code>{}</code>", join(word.chars().map(reference), ""))
 }

@@ -88,12 +88,17 @@ impl Outline {
     pub fn of_report(view: &View, detail: Option<Detail>) -> Self {
         let (report, all) = (view.shown, view.skipped.is_some());
         let mut blocks = Blocks::new(view.whole, view.kubectl, Some(view.now));
-        let groups = advice::worst_first(report.findings().filter(|it| all || it.is_gap()));
+        let mut groups = advice::worst_first(report.findings());
+        groups.retain(|group| all || group.first().is_gap());
         let detail = detail.unwrap_or(Detail::fitting(&groups));
         let mut outline = Self::with_notes(&report.notes, report.placement_only);
         let told = groups.iter().map(|group| blocks.block(group, detail));
         outline.sections.push(Section { title: None, blocks: told.collect() });
-        outline.add_gaps(&groups, detail);
+        outline.add_gaps(&groups);
+        outline.point_to_more(
+            detail,
+            "`check NAMESPACE/NAME` and -o markdown add every hint and patch command.",
+        );
         if !all {
             outline.facts.extend(settling(report, &blocks).map(|line| ("settling", line)));
         }
@@ -113,18 +118,16 @@ impl Outline {
         let groups = advice::worst_first(opened);
         let detail = detail.unwrap_or(Detail::fitting(&groups));
         let mut outline = Self::with_notes(&forecast.notes, forecast.placement_only);
-        outline.add_gaps(&groups, detail);
+        outline.add_gaps(&groups);
+        outline.point_to_more(detail, "-o markdown adds every hint, and each whole list.");
         let opening = groups.iter().map(|group| blocks.block(group, detail)).collect();
-        let headings = |findings: Vec<&Finding>| -> Vec<_> {
-            advice::worst_first(findings).iter().map(|group| blocks.heading(group)).collect()
-        };
+        let closing = advice::worst_first(closed).iter().map(|it| blocks.heading(it)).collect();
         // Where that is a gap, it is told as one.
         let is_gap = |old: &Finding| after.counterpart(old).is_some_and(Finding::is_gap);
         let left: Vec<_> = withdrawn.iter().filter(|old| !is_gap(old)).collect();
         outline.sections = vec![
             Section { title: Some("Would open"), blocks: opening },
-            Section { title: Some("Would no longer be wanted"), blocks: headings(left.clone()) },
-            Section { title: Some("Would close"), blocks: headings(closed.iter().collect()) },
+            Section { title: Some("Would close"), blocks: closing },
         ];
         let opened = groups.iter().flat_map(Group::findings);
         let entries = (opened.map(|&it| (it, Mark::of(it))))
@@ -157,7 +160,7 @@ impl Outline {
         outline
     }
 
-    fn with_notes(notes: &[Note], placement_only: bool) -> Self {
+    pub fn with_notes(notes: &[Note], placement_only: bool) -> Self {
         let mut outline = Self::default();
         for note in notes {
             let is_caveat = matches!(note.kind, NoteKind::Input | NoteKind::Change);
@@ -168,8 +171,12 @@ impl Outline {
         outline
     }
 
+    fn point_to_more(&mut self, detail: Detail, hint: &str) {
+        self.facts.extend((detail == Detail::Brief).then(|| ("hint", hint.into())));
+    }
+
     /// What holds for several blocks at once.
-    fn add_gaps(&mut self, groups: &[Group], detail: Detail) {
+    fn add_gaps(&mut self, groups: &[Group]) {
         let gaps = || groups.iter().flat_map(Group::findings).copied().filter(|it| it.is_gap());
         let unplaced = gaps().filter(|gap| gap.pool.is_none());
         self.unplaced =
@@ -183,11 +190,7 @@ impl Outline {
         }
         if let Some(first) = shared.first() {
             let rule = join(Snippet::ignore("*", [first.taint], "...").flow(), " ");
-            self.facts.push(("hint", format!("If a taint is meant for all daemons: {rule}")));
-        }
-        if detail == Detail::Brief {
-            let hint = "-o json or -o markdown has every hint and patch command, as has `check NAMESPACE/NAME`.";
-            self.facts.push(("hint", hint.into()));
+            self.facts.push(("hint", format!("To accept a taint for all: {rule}")));
         }
     }
 }

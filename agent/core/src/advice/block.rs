@@ -11,21 +11,23 @@ use super::{
     places::{Pools, pools},
     remedy::source,
     snippet::Snippet,
-    tolerations::Fixes,
+    tolerations::{Additions, Fixes},
 };
 use crate::{
     model::{
         name::{Name, Pattern},
-        reason::{Priority, State},
+        reason::{Priority, Reason, State},
     },
     report::{Cause, Clue, Finding, Report, Subject},
-    words::{age, join},
+    words::{age, count, join},
 };
 
 /// With more gaps to tell than this, each is told briefly.
 const MAX_FULL_BLOCKS: usize = 4;
 const MAX_COMMANDS: usize = 8;
 const MAX_HINTS: usize = 5;
+/// A brief block refers to an earlier one in place of repeating this many taints or tolerations.
+const MIN_ITEMS_SHARED: usize = 3;
 
 #[derive(Debug)]
 pub struct Block {
@@ -82,15 +84,17 @@ pub struct Blocks<'a> {
     said: BTreeSet<(Option<Name>, String)>,
     /// Topics on which one hint does for the whole output.
     told: BTreeSet<Topic>,
-    /// Each list of tolerations, with the first subject that got it.
-    lists: BTreeMap<Vec<String>, Name>,
+    /// Each long cause, with the first subject that had it.
+    causes: BTreeMap<String, Name>,
+    /// The lists of tolerations that were printed, in order.
+    lists: Vec<(Name, Snippet)>,
 }
 
 impl<'a> Blocks<'a> {
     pub fn new(report: &'a Report, kubectl: &'a Kubectl, now: Option<Timestamp>) -> Self {
         let (fixes, pools) = (Fixes::of(report.findings()), Pools::of(report));
-        let (said, told, lists) = Default::default();
-        Self { report, kubectl, now, fixes, pools, said, told, lists }
+        let (said, told, causes, lists) = Default::default();
+        Self { report, kubectl, now, fixes, pools, said, told, causes, lists }
     }
 
     pub fn nodes(&self, group: &Group) -> String {
@@ -109,7 +113,7 @@ impl<'a> Blocks<'a> {
             group.is_required().then(|| "required".to_owned()),
             oldest
                 .zip(self.now)
-                .filter(|(since, now)| since < now)
+                .filter(|(since, now)| since.as_second() < now.as_second())
                 .map(|(since, now)| format!("for {}", age(since, now))),
             first.trouble.as_ref().and_then(|it| it.until).map(|day| format!("until {day}")),
         ];
@@ -130,37 +134,62 @@ impl<'a> Blocks<'a> {
     pub fn block(&mut self, group: &Group, detail: Detail) -> Block {
         let (first, mut block) = (group.first(), self.heading(group));
         let fields = &mut block.fields;
-        fields.extend(first.trouble.as_ref().map(|_| ("why", Value::Prose(group.message()))));
+        if first.trouble.is_some() {
+            fields.push(("why", Value::Prose(self.why(group, detail))));
+        }
         if first.is_gap() {
             let hints = self.hints(group, detail);
             fields.extend(hints.into_iter().map(|hint| ("hint", Value::Prose(hint))));
-            fields.extend(self.kubectl.inspect(first).map(|look| ("look", Value::Command(look))));
+            // What is only foreseen cannot be looked at.
+            let look = self.now.and_then(|_| self.kubectl.inspect(first));
+            fields.extend(look.map(|look| ("look", Value::Command(look))));
             fields.extend(self.fixes(group, detail).into_iter().map(|fix| ("fix", fix)));
         }
         block
+    }
+
+    fn why(&mut self, group: &Group, detail: Detail) -> String {
+        let cause = (detail == Detail::Brief).then(|| group.bare_cause()).flatten();
+        let Some(cause) = cause else { return group.message() };
+        let (name, taints) = (group.first().name(), group.taints().count());
+        match self.causes.entry(cause.clone()).or_insert_with(|| name.clone()) {
+            other if other != name && taints >= MIN_ITEMS_SHARED => {
+                format!("It lacks tolerations for the same {taints} taints as {other}.")
+            }
+            _ => cause,
+        }
     }
 
     fn hints(&mut self, group: &Group, detail: Detail) -> Vec<String> {
         let (first, findings) = (group.first(), group.findings());
         let is_low = |finding: &Finding| finding.priority() == Some(Priority::Low);
         let mut seen = BTreeSet::new();
-        let samples = findings.iter().filter(|finding| {
-            seen.insert((is_low(finding), finding.taints().map(identity).collect::<Vec<_>>()))
-        });
+        let mut samples: Vec<_> = (findings.iter().copied())
+            .filter(|it| seen.insert((is_low(it), it.taints().map(identity).collect::<Vec<_>>())))
+            .collect();
+        // Lack of hardware explains more pools than the control plane's taint does.
+        samples.sort_by_key(|it| (is_low(it), absent_vendor(it).is_none()));
+        let (is_brief, is_meant) = (detail == Detail::Brief, is_low(first));
+        let own = || Some(first.name().clone());
         let (mut hints, mut topics) = (vec![], BTreeSet::new());
-        for (topic, hint) in samples.flat_map(|finding| by_topic(finding)) {
-            let (about, hint) = match (topic, detail) {
+        for (topic, hint) in samples.into_iter().flat_map(by_topic) {
+            let (about, hint) = match topic {
                 // The fix names the owner.
-                (Topic::Owner, _) | (Topic::Peers | Topic::General, Detail::Brief) => continue,
-                (Topic::Slip, _) => (Some(first.name().clone()), hint),
-                _ if !topics.insert(topic) => continue,
-                (Topic::NewTaint, _) if !self.told.insert(topic) => continue,
-                (Topic::Intent, _) if !is_low(first) => {
-                    let low: Vec<_> = findings.iter().copied().filter(|it| is_low(it)).collect();
-                    (Some(first.name().clone()), format!("On {}: {hint}", pools(&low)))
+                Topic::Owner => continue,
+                Topic::OddOneOut | Topic::Peers | Topic::General if is_brief || is_meant => {
+                    continue;
                 }
-                (Topic::General | Topic::NewTaint, _) => (None, hint),
-                (Topic::Intent | Topic::Peers, _) => (Some(first.name().clone()), hint),
+                Topic::Peers if findings.len() > 1 => continue,
+                Topic::Intent if is_brief && !is_meant => continue,
+                Topic::Slip => (own(), hint),
+                _ if !topics.insert(topic) => continue,
+                Topic::NewTaint if !self.told.insert(topic) => continue,
+                Topic::Intent if !is_meant => {
+                    let low: Vec<_> = findings.iter().copied().filter(|it| is_low(it)).collect();
+                    (own(), format!("On {}: {hint}", pools(&low)))
+                }
+                Topic::General | Topic::NewTaint => (None, hint),
+                Topic::Intent | Topic::OddOneOut | Topic::Peers => (own(), hint),
             };
             if hints.len() < MAX_HINTS && self.said.insert((about, hint.clone())) {
                 hints.push(hint);
@@ -175,16 +204,25 @@ impl<'a> Blocks<'a> {
         let first = group.first();
         let is_meant = first.priority() == Some(Priority::Low);
         let mut fixes = if is_meant { self.if_meant(group, detail) } else { vec![] };
+        if is_meant && detail == Detail::Brief {
+            return fixes;
+        }
         let list = self.list(group, detail, is_meant);
-        let is_tolerated = matches!(first.cause(), Some(Cause::Taints { .. }));
-        let is_long = is_meant || group.taints().count() > 1 || first.subject.manager().is_some();
-        let commands = match detail {
-            Detail::Brief if is_tolerated && is_long && list.is_some() => vec![],
-            _ => self.commands(group),
+        let has_owner = first.subject.manager().is_some();
+        let list_will_do = match detail {
+            _ if list.is_none() || matches!(first.cause(), Some(Cause::Namespace(_))) => false,
+            // A change that is yet to be made is corrected in its manifest.
+            _ if self.now.is_none() => true,
+            Detail::Brief => {
+                let is_urgent = first.priority() == Some(Priority::High);
+                first.reason() == Some(Reason::UntoleratedTaint) && (has_owner || !is_urgent)
+            }
+            Detail::Full => false,
         };
-        match first.subject.manager() {
-            Some(_) => fixes.extend(list.into_iter().chain(commands)),
-            None => fixes.extend(commands.into_iter().chain(list)),
+        let commands = if list_will_do { vec![] } else { self.commands(group) };
+        match has_owner {
+            true => fixes.extend(list.into_iter().chain(commands)),
+            false => fixes.extend(commands.into_iter().chain(list)),
         }
         fixes
     }
@@ -201,7 +239,7 @@ impl<'a> Blocks<'a> {
         let more = all.len().saturating_sub(MAX_COMMANDS);
         let once = |command: String| match self.said.insert((None, command.clone())) {
             true => Value::Command(command),
-            false => Value::Prose("the same command as above".into()),
+            false => Value::Prose("Run the same command as above.".into()),
         };
         let mut commands: Vec<_> = all.into_iter().take(MAX_COMMANDS).map(once).collect();
         commands.extend((more > 0).then(|| Value::Prose(format!("and {more} more, in -o json"))));
@@ -211,50 +249,64 @@ impl<'a> Blocks<'a> {
     /// The whole list of tolerations, since a chart's values replace the chart's own.
     fn list(&mut self, group: &Group, detail: Detail, is_meant: bool) -> Option<Value> {
         let (first, additions) = (group.first(), self.fixes.additions(group.findings()));
+        let today = &first.subject.scheduling().filter(|_| !additions.is_empty())?.tolerations;
         let list = match &first.subject {
-            _ if additions.is_empty() => return None,
             Subject::Daemon(daemon) => self.fixes.tolerations(&daemon.name)?,
-            Subject::Deployment(it) => additions.added_to(&it.scheduling.tolerations),
+            Subject::Deployment(_) => additions.added_to(today),
             Subject::Helper(_) | Subject::StaticPod(_) | Subject::Absent(_) => return None,
         };
-        let snippet = Snippet::tolerations(&list);
-        let lead = match (source(&first.subject), is_meant) {
-            (Some(source), false) => format!("A patch would be undone, so in {source}"),
-            (Some(source), true) => format!("If it is not meant, in {source}"),
-            (None, false) => "In its manifest".to_owned(),
-            (None, true) => "If it is not meant, in its manifest".to_owned(),
+        let snippet = Snippet::tolerations(&list, &Additions::default().added_to(today));
+        let source = source(&first.subject);
+        let (lead, place) = match (is_meant, source.as_deref()) {
+            (true, place) => ("If it is not meant, set", place),
+            (false, Some(place)) if self.now.is_some() => {
+                ("A patch would be undone. Set", Some(place))
+            }
+            (false, place) => ("Set", place),
         };
-        Some(match self.lists.get(&snippet.items) {
-            Some(other) if other == first.name() => {
-                Value::Prose(format!("{lead} set the same list as above."))
+        let place = place.unwrap_or("its manifest");
+        let is_same = |other: &Snippet| other.items == snippet.items;
+        if self.lists.iter().any(|(name, other)| name == first.name() && is_same(other)) {
+            return Some(Value::Prose(format!("{lead} the same list as above in {place}.")));
+        }
+        if detail == Detail::Brief && list.len() >= MIN_ITEMS_SHARED {
+            if let Some((name, _)) = self.lists.iter().find(|(_, other)| is_same(other)) {
+                return Some(Value::Prose(format!(
+                    "{lead} the same list in {place} as for {name}."
+                )));
             }
-            Some(other) if detail == Detail::Brief && list.len() > 2 => {
-                Value::Prose(format!("{lead} set the same list as for {other}."))
+            // Only where no chart's values would replace today's list.
+            let new =
+                snippet.appended().filter(|new| source.is_none() && new.len() >= MIN_ITEMS_SHARED);
+            let alike =
+                self.lists.iter().find(|(_, other)| new.is_some() && other.appended() == new);
+            if let Some(((name, _), new)) = alike.zip(new) {
+                let last = count(new.len(), "toleration");
+                return Some(Value::Prose(format!(
+                    "Append to its manifest the last {last} listed for {name}."
+                )));
             }
-            _ => {
-                self.lists.insert(snippet.items.clone(), first.name().clone());
-                detail.yaml(format!("{lead} set"), snippet)
-            }
-        })
+        }
+        self.lists.push((first.name().clone(), snippet.clone()));
+        Some(detail.yaml(format!("{lead} this in {place}:"), snippet))
     }
 
     fn if_meant(&self, group: &Group, detail: Detail) -> Vec<Value> {
-        let mut clues = group.findings().iter().flat_map(|it| &it.trouble).flat_map(|it| &it.clues);
-        let vendor = clues.find_map(|clue| match clue {
-            Clue::NoSuchHardware(vendor) => Some(vendor),
-            _ => None,
-        });
+        let vendor = group.findings().iter().find_map(|finding| absent_vendor(finding));
         let selector = vendor.and_then(|vendor| self.label_naming(vendor)).map(|label| {
-            format!("Give it a nodeSelector such as {label}, which also takes its pods off all other nodes.")
+            Value::Prose(format!("Give it a nodeSelector such as {label}, which also takes its pods off all other nodes."))
         });
+        if selector.is_some() && detail == Detail::Brief {
+            return Vec::from_iter(selector);
+        }
         let lead = if selector.is_some() { "Or accept" } else { "Accept" };
         let because =
             if vendor.is_some() { "no such hardware" } else { "not for the control plane" };
         let taints = group.taints().filter(|(it, _)| !it.passing).map(|(it, _)| &it.taint);
         let rule =
             Snippet::ignore(&Pattern::escape(group.first().name().as_str()), taints, because);
-        let rule = detail.yaml(format!("{lead} it in the config with"), rule);
-        selector.map(Value::Prose).into_iter().chain([rule]).collect()
+        let rule = detail.yaml(format!("{lead} it with this in the config:"), rule);
+        selector.into_iter().chain([rule]).collect()
     }
 
     /// The label that the most nodes have, of those whose key names `vendor`.
@@ -268,6 +320,14 @@ impl<'a> Blocks<'a> {
             counts.into_iter().max_by_key(|((key, _), nodes)| (*nodes, key.ends_with("present")));
         best.map(|((key, value), _)| format!("{key}={value}"))
     }
+}
+
+/// The vendor of a device plugin whose hardware the node shows no sign of.
+fn absent_vendor(finding: &Finding) -> Option<&str> {
+    finding.trouble.as_ref()?.clues.iter().find_map(|clue| match clue {
+        Clue::NoSuchHardware(vendor) => Some(vendor.as_str()),
+        _ => None,
+    })
 }
 
 /// A finding's name, after its kind unless that is DaemonSet.

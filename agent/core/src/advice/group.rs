@@ -1,10 +1,14 @@
 //! Findings with one subject and one cause, told once.
 
-use std::{borrow::Cow, cmp::Reverse, collections::BTreeMap};
+use std::{
+    borrow::Cow,
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use super::{
-    hint::looks_like_a_slip,
-    message::{message, message_about},
+    hint::{looks_like_a_slip, tolerates_some_pool},
+    message::{bare_cause, message, message_about},
 };
 use crate::{
     model::{
@@ -33,7 +37,8 @@ pub fn group<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Group<'
     groups.into_values().map(Group).collect()
 }
 
-/// Groups `findings` by subject, state and reason, whatever their taints. The worst come first.
+/// Groups `findings` by subject, state and reason, whatever their taints. The worst come first:
+/// by priority, and then by how unlikely it is that anybody meant the gap.
 pub fn worst_first<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Group<'a>> {
     let mut groups = BTreeMap::<_, Vec<&Finding>>::new();
     for finding in findings {
@@ -45,6 +50,9 @@ pub fn worst_first<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<G
     for Group(findings) in &mut groups {
         findings.sort_by_key(|finding| Reverse(finding.priority().map(Priority::urgency)));
     }
+    let runs = |it: &&Finding| it.has_ready_pod || it.trouble.is_none();
+    let running: BTreeSet<_> =
+        groups.iter().filter(|it| it.0.iter().any(runs)).map(|it| it.first().name()).collect();
     groups.sort_by_cached_key(|group| {
         let first = group.first();
         Reverse((
@@ -52,6 +60,8 @@ pub fn worst_first<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<G
             (first.trouble.is_some() && group.is_required(), first.state != State::AtRisk),
             first.is_gap() && group.0.iter().any(|finding| looks_like_a_slip(finding)),
             first.trouble.is_some() && first.is_critical(),
+            first.is_gap() && !running.contains(first.name()),
+            first.is_gap() && tolerates_some_pool(first),
             first.trouble.as_ref().map(|_| group.0.len()),
         ))
     });
@@ -91,6 +101,11 @@ impl<'a> Group<'a> {
             }
         };
         message_about(&self.merged(), &place)
+    }
+
+    /// Shorter than the message, for where the fix is told anyway.
+    pub(super) fn bare_cause(&self) -> Option<String> {
+        bare_cause(&self.merged())
     }
 
     /// Each taint once, with the number of findings that have it.

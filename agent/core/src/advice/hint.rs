@@ -24,6 +24,7 @@ pub(super) enum Topic {
     Slip,
     Intent,
     NewTaint,
+    OddOneOut,
     Peers,
     Owner,
     General,
@@ -52,7 +53,7 @@ pub(super) fn by_topic(finding: &Finding) -> Vec<(Topic, String)> {
     if finding.subject.kind() == "Job" {
         hints.push((Topic::Slip, JOB_HINT.into()));
     }
-    hints.extend(peers(finding, trouble).map(|hint| (Topic::Peers, hint)));
+    hints.extend(peers(finding, trouble));
     if matches!(trouble.cause, Cause::Taints { .. } | Cause::Stranded(_)) {
         let undone = |source| format!("A patch would be undone: make the change in {source}.");
         hints.extend(source(&finding.subject).map(|source| (Topic::Owner, undone(source))));
@@ -73,14 +74,24 @@ pub(super) fn looks_like_a_slip(finding: &Finding) -> bool {
         || toleration_misses(finding).next().is_some()
 }
 
-fn peers(finding: &Finding, trouble: &Trouble) -> Option<String> {
+/// Whether somebody has let it onto a pool with a taint of their own, and so may want it on more.
+pub(super) fn tolerates_some_pool(finding: &Finding) -> bool {
+    let is_standard = |key: &str| key.contains("kubernetes.io/") || key == "CriticalAddonsOnly";
+    let mut own = finding.subject.scheduling().into_iter().flat_map(|it| &it.tolerations);
+    own.any(|toleration| !is_standard(&toleration.key))
+}
+
+fn peers(finding: &Finding, trouble: &Trouble) -> Option<(Topic, String)> {
     let (running, all) = trouble.peers;
     let is_absent = finding.state == State::Missing
         && finding.subject.daemon().is_some()
         && !matches!(trouble.cause, Cause::Withdrawn { .. });
     let node = finding.node_name().filter(|_| is_absent && running >= 2 && running * 2 > all)?;
-    let lead = if all - running <= (all / 4).max(1) { "It is the odd one out: " } else { "" };
-    Some(format!("{lead}{running} of {all} platform daemons run on {node}."))
+    let fact = format!("{running} of {all} platform daemons run on {node}.");
+    Some(match all - running <= (all / 4).max(1) {
+        true => (Topic::OddOneOut, format!("It is the odd one out: {fact}")),
+        false => (Topic::Peers, fact),
+    })
 }
 
 fn toleration_misses(finding: &Finding) -> impl Iterator<Item = String> {
@@ -99,10 +110,10 @@ fn clue(clue: &Clue) -> Option<(Topic, String)> {
         // The message quotes it.
         Clue::Warning(..) => return None,
         Clue::HoldsRollout(nodes) => format!("This pod holds up a rollout, with {} left on the old revision.", count(*nodes, "node")),
-        Clue::NewTaint(key) => format!("Only new nodes of this pool have {key}; if it goes away by itself, list it under passingTaints in the config."),
+        Clue::NewTaint(key) => format!("Only young nodes have the taint {key}; if it passes by itself, list it under passingTaints."),
         Clue::NearlySelects(miss) => format!("Near miss: {}.", selector_miss_clause(miss)),
         Clue::ControlPlaneOnly => "This may be meant: it runs on other nodes, and only the control-plane taint keeps it out.".into(),
-        Clue::NoSuchHardware(vendor) => format!("This may be meant: it is a device plugin for {vendor}, and no label, taint or resource of this node names {vendor}."),
+        Clue::NoSuchHardware(vendor) => format!("This may be meant: it is a device plugin for {vendor}, which no label, taint or resource there names."),
         Clue::PartOfPool => "It selects on a label that the pool leaves open, so only some of its nodes may want it.".into(),
     };
     Some((topic, hint))

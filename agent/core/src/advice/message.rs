@@ -150,12 +150,26 @@ fn untolerated(taints: &[BlockingTaint]) -> String {
     let blocking = taints.iter().filter(|it| it.keeps_out());
     let more = blocking.clone().count().saturating_sub(MAX_TAINTS_NAMED);
     let named = blocking.take(MAX_TAINTS_NAMED).map(|it| it.taint.to_string());
-    let blocking = join(named.chain((more > 0).then(|| count(more, "other taint"))), " or ");
+    let blocking = either(named.chain((more > 0).then(|| count(more, "other taint"))).collect());
     let blocking = (!blocking.is_empty()).then(|| format!("it does not tolerate {blocking}"));
     let timed = taints.iter().filter_map(|it| {
         Some(format!("it tolerates {} only for {}s", it.taint, it.evicts_after?.max(0)))
     });
     join(blocking.into_iter().chain(timed), ", and ")
+}
+
+/// `a, b or c`.
+fn either(mut items: Vec<String>) -> String {
+    let last = items.pop().unwrap_or_default();
+    if items.is_empty() { last } else { format!("{} or {last}", items.join(", ")) }
+}
+
+/// The cause alone, where it is nothing but lasting taints that keep the pod out.
+pub(super) fn bare_cause(finding: &Finding) -> Option<String> {
+    let trouble = finding.trouble.as_deref().filter(|_| finding.state == State::Missing)?;
+    let is_plain = matches!(trouble.cause, Cause::Taints { .. })
+        && trouble.obstacles.iter().all(|it| it.keeps_out() && !it.passing);
+    is_plain.then(|| format!("{}.", untolerated(&trouble.obstacles).replacen("it", "It", 1)))
 }
 
 /// Finishes the sentence "its pod ...".

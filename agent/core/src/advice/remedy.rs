@@ -48,7 +48,7 @@ pub(super) fn remedy(finding: &Finding, trouble: &Trouble) -> String {
         Cause::Selector => return format!("correct the selector{in_source}, or the node's labels"),
         Cause::Withdrawn { deleted: false } => {
             return format!(
-                "correct the selector{in_source} or the nodes' labels, or add an ignore rule if this is meant"
+                "correct the nodes' labels or the selector{in_source}, or add an ignore rule if this is meant"
             );
         }
         Cause::Withdrawn { deleted: true } => {
@@ -143,9 +143,12 @@ pub fn source(subject: &Subject) -> Option<String> {
             format!("the source of Argo CD application {application}")
         }
         Manager::Flux { kind, name } => format!("the source of Flux {kind} {name}"),
+        Manager::AddOn { platform, name } if platform == "addon-manager" => {
+            format!("the settings of the cluster's add-on {name}")
+        }
         Manager::AddOn { platform, name } => {
             format!("the settings of the {platform} add-on {name}")
         }
-        Manager::Tool(tool) => format!("its source in {tool}"),
+        Manager::Tool(tool) => format!("the configuration of {tool}"),
     })
 }

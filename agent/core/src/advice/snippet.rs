@@ -12,21 +12,26 @@ pub struct Snippet {
     pub key: &'static str,
     /// Each is a mapping in flow style.
     pub items: Vec<String>,
+    /// Those of them that are there today.
+    kept: Vec<String>,
 }
 
 impl Snippet {
-    pub fn tolerations(list: &[TolerationSpec]) -> Self {
+    pub fn tolerations(list: &[TolerationSpec], today: &[TolerationSpec]) -> Self {
         let item = |it: &TolerationSpec| {
             let fields = [
                 (!it.key.is_empty()).then(|| format!("key: {}", scalar(&it.key))),
-                Some(format!("operator: {}", it.operator)),
+                // Beside a value, the default goes without saying.
+                (it.operator != "Equal" || it.value.is_empty())
+                    .then(|| format!("operator: {}", it.operator)),
                 (!it.value.is_empty()).then(|| format!("value: {}", scalar(&it.value))),
                 it.effect.as_ref().map(|effect| format!("effect: {effect}")),
                 it.toleration_seconds.map(|seconds| format!("tolerationSeconds: {seconds}")),
             ];
             format!("{{{}}}", join(fields.into_iter().flatten(), ", "))
         };
-        Self { key: "tolerations", items: list.iter().map(item).collect() }
+        let (items, kept) = (list.iter().map(item).collect(), today.iter().map(item).collect());
+        Self { key: "tolerations", items, kept }
     }
 
     /// A rule that accepts what these taints do to the DaemonSets that `pattern` names.
@@ -38,12 +43,20 @@ impl Snippet {
         let taints = join(taints.into_iter().map(|taint| scalar(&taint.to_string())), ", ");
         let (pattern, because) = (scalar(pattern), scalar(because));
         let rule = format!("{{daemonset: {pattern}, taints: [{taints}], because: {because}}}");
-        Self { key: "ignore", items: vec![rule] }
+        Self { key: "ignore", items: vec![rule], kept: vec![] }
+    }
+
+    /// The new items, if they all come after today's.
+    pub fn appended(&self) -> Option<&[String]> {
+        self.items.strip_prefix(&self.kept[..])
     }
 
     /// One line for the key, and one for each item.
     pub fn lines(&self) -> impl Iterator<Item = String> {
-        let items = self.items.iter().map(|item| format!("- {}", printable(item)));
+        let items = self.items.iter().map(|item| {
+            let stands_out = !self.kept.is_empty() && !self.kept.contains(item);
+            format!("- {}{}", printable(item), if stands_out { "  # new" } else { "" })
+        });
         [format!("{}:", self.key)].into_iter().chain(items)
     }
 

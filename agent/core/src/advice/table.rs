@@ -14,6 +14,8 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mark {
     Gap,
+    /// Each of the gaps still has its pod.
+    AtRisk,
     /// The nodes that a pool's definition would make.
     GapOnNewNodes,
     Withdrawn,
@@ -34,14 +36,19 @@ impl Mark {
             State::Ignored => Self::Accepted,
             State::Settling => Self::Settling,
             _ if finding.node.is_none() => Self::GapOnNewNodes,
+            State::AtRisk => Self::AtRisk,
             _ => Self::Gap,
         }
+    }
+
+    fn is_gap(self) -> bool {
+        matches!(self, Self::Gap | Self::AtRisk | Self::GapOnNewNodes)
     }
 
     /// A cell shows the heaviest of its marks.
     fn weight(self) -> u8 {
         match self {
-            Self::Gap => 6,
+            Self::Gap | Self::AtRisk => 6,
             Self::GapOnNewNodes => 5,
             Self::Withdrawn => 4,
             Self::Settling => 3,
@@ -58,6 +65,9 @@ pub type Cell = Option<(Mark, usize)>;
 fn merge(cell: &mut Cell, other: Cell) {
     match (&mut *cell, other) {
         (Some((mark, nodes)), Some((same, more))) if *mark == same => *nodes += more,
+        (Some((Mark::Gap | Mark::AtRisk, nodes)), Some((Mark::Gap | Mark::AtRisk, more))) => {
+            *cell = Some((Mark::Gap, *nodes + more));
+        }
         (Some((mark, _)), Some((new, _))) if mark.weight() >= new.weight() => {}
         (_, Some(_)) => *cell = other,
         (_, None) => {}
@@ -107,7 +117,7 @@ impl Table {
                 rows.entry(finding.name()).or_insert((usize::MAX, Row::default()));
             row.cells.resize(row.cells.len().max(at + 1), None);
             merge(&mut row.cells[at], Some((mark, 1)));
-            if matches!(mark, Mark::Gap | Mark::GapOnNewNodes) {
+            if mark.is_gap() {
                 *first_gap = position.min(*first_gap);
                 let both = row.priority.into_iter().chain(finding.priority());
                 row.priority = both.max_by_key(|priority| priority.urgency());
@@ -230,7 +240,7 @@ impl Column {
 }
 
 fn is_gap(cell: Cell) -> bool {
-    matches!(cell, Some((Mark::Gap | Mark::GapOnNewNodes, _)))
+    cell.is_some_and(|(mark, _)| mark.is_gap())
 }
 
 fn marks(cells: impl Iterator<Item = Cell>) -> Vec<Option<Mark>> {

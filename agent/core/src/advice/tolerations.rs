@@ -159,7 +159,10 @@ impl<'a> Fixes<'a> {
     /// it out.
     pub fn tolerations(&self, daemon: &Name) -> Option<Vec<TolerationSpec>> {
         let fix = self.0.get(daemon).filter(|fix| !fix.needed.is_empty())?;
-        Some(fix.needed.added_to(&fix.daemon.scheduling.tolerations))
+        // The list goes into Git, so its order must not follow the nodes' names.
+        let mut needed = fix.needed.clone();
+        needed.0.sort_by_cached_key(|(toleration, _)| toleration.to_string());
+        Some(needed.added_to(&fix.daemon.scheduling.tolerations))
     }
 
     /// What closes `gaps`, which have one subject, and keeps its pods that are at risk elsewhere.

@@ -43,10 +43,11 @@ impl Text<'_> {
         match &advice::worst_first(node.finding(daemon))[..] {
             [group] => {
                 let mut blocks = Blocks::new(view.whole, view.kubectl, Some(view.now));
-                self.block(&blocks.block(group, Detail::Full))
+                self.block(&blocks.block(group, Detail::Full))?;
             }
-            _ => writeln!(self.out, "{DIM}no verdict{DIM:#}"),
+            _ => writeln!(self.out, "{DIM}no verdict{DIM:#}")?,
         }
+        self.notes(&Outline::with_notes(&view.whole.notes, false).caveats)
     }
 
     /// `view` shows this node alone. `others` are the platform's DaemonSets.

@@ -10,7 +10,7 @@ use nodemuster_core::{
     advice::{Block, Value},
     model::reason::State,
     rollout::Holds,
-    words::{printable, some_of},
+    words::{join, printable, some_of},
 };
 
 use super::{
@@ -40,11 +40,14 @@ impl<'a> Text<'a> {
     }
 
     pub fn summary(&mut self, outline: &Outline) -> io::Result<()> {
-        self.table(&outline.table, "pools")?;
         if !outline.unplaced.is_empty() {
-            self.fact("also", &some_of(outline.unplaced.iter(), 5))?;
+            self.fact("gap", &some_of(outline.unplaced.iter(), 5))?;
         }
         self.notes(&outline.caveats)?;
+        if outline.unplaced.len() + outline.caveats.len() > 0 {
+            writeln!(self.out)?;
+        }
+        self.table(&outline.table, "pools")?;
         self.tally(&outline.tally)
     }
 
@@ -119,6 +122,11 @@ impl<'a> Text<'a> {
                         .try_for_each(|line| writeln!(self.out, "{:INDENT$}{line}", ""))?;
                 }
                 Value::FlowYaml(lead, snippet) => {
+                    let line = format!("{lead} {}", join(snippet.flow(), " "));
+                    if INDENT + width(&line) <= self.screen.table_columns() {
+                        writeln!(self.out, "{}", printable(&line))?;
+                        continue;
+                    }
                     self.prose(INDENT, lead)?;
                     write!(self.out, "{:INDENT$}", "")?;
                     self.wrapped(INDENT, INDENT + 2, false, snippet.flow())?;

@@ -16,17 +16,18 @@ const MAX_ROWS: usize = 30;
 /// A name that is longer than its column gets a line of its own, as in `df`.
 const MIN_NAME_WIDTH: usize = 30;
 const MAX_HEADING_WIDTH: usize = 16;
-const LEGEND: [(Option<Mark>, &str); 10] = [
-    (Some(Mark::Ready), "ok ready"),
-    (Some(Mark::Placeable), "ok placeable"),
-    (Some(Mark::Gap), "!N gap on N nodes"),
-    (Some(Mark::GapOnNewNodes), "!new gap on its next nodes"),
-    (Some(Mark::Withdrawn), "xN no longer wanted"),
-    (Some(Mark::Closed), "+N closed"),
-    (Some(Mark::Accepted), "(N) accepted"),
-    (Some(Mark::Settling), "~N settling"),
-    (Some(Mark::Unknown), "? not checked"),
-    (None, "-"),
+const LEGEND: [(Option<Mark>, &str); 11] = [
+    (Some(Mark::Ready), "ok = ready"),
+    (Some(Mark::Placeable), "ok = placeable"),
+    (Some(Mark::Gap), "!N = gap on N nodes"),
+    (Some(Mark::AtRisk), "!Nr = at risk on N nodes"),
+    (Some(Mark::GapOnNewNodes), "!new = gap on its next nodes"),
+    (Some(Mark::Withdrawn), "xN = no longer wanted"),
+    (Some(Mark::Closed), "+N = closed"),
+    (Some(Mark::Accepted), "(N) = accepted"),
+    (Some(Mark::Settling), "~N = settling"),
+    (Some(Mark::Unknown), "? = not checked"),
+    (None, "- ="),
 ];
 
 fn cell(cell: Cell) -> (Style, String) {
@@ -34,6 +35,7 @@ fn cell(cell: Cell) -> (Style, String) {
         None => (DIM, "-".into()),
         Some((Mark::Ready | Mark::Placeable, _)) => (GREEN, "ok".into()),
         Some((Mark::Gap, nodes)) => (RED, format!("!{nodes}")),
+        Some((Mark::AtRisk, nodes)) => (YELLOW, format!("!{nodes}r")),
         Some((Mark::GapOnNewNodes, _)) => (YELLOW, "!new".into()),
         Some((Mark::Withdrawn, nodes)) => (YELLOW, format!("x{nodes}")),
         Some((Mark::Closed, nodes)) => (GREEN, format!("+{nodes}")),

@@ -1,0 +1,70 @@
+//! `baseline` accepts today's gaps, and no other subject's.
+
+use serde_json::json;
+
+use super::{
+    objects::*,
+    support::{AT, Folder},
+};
+
+fn baseline(folder: &Folder, more: &str) -> String {
+    let run = folder.run(format!("baseline -f dump --at {AT} {more}").trim_end());
+    run.prints(0, &[]);
+    run.out
+}
+
+/// The objects of a subject that has a gap wherever every node is tainted.
+fn subject(kind: &str, name: &str) -> Vec<Object> {
+    match kind {
+        "DaemonSet" => vec![daemon(name)],
+        "Job" => vec![waiting(&format!("{name}-pod"), name)],
+        _ => {
+            let run = format!("{name}-29000000");
+            let owner = json!([{"kind": "CronJob", "name": name, "controller": true}]);
+            let job = job(&format!("kube-system/{run}")).set("/metadata/ownerReferences", owner);
+            vec![job, waiting(&format!("{run}-pod"), &run)]
+        }
+    }
+}
+
+#[test]
+fn whichever_subjects_it_was_drafted_for_it_accepts_those_and_no_others() {
+    let subjects = [
+        ("DaemonSet", "etcd"),
+        ("DaemonSet", "etcd-metrics"),
+        ("DaemonSet", "e*"),
+        ("CronJob", "etcd"),
+        ("CronJob", "etcd-backup"),
+        ("Job", "etcd-defrag"),
+    ];
+    let dump = |chosen: u32| {
+        let chosen = subjects.iter().enumerate().filter(|(at, _)| chosen & (1 << at) != 0);
+        let objects = chosen.flat_map(|(_, (kind, name))| subject(kind, name));
+        cluster(objects.chain([node("db-1", "db").taint(DB)]))
+    };
+    let all = (1 << subjects.len()) - 1;
+    let gaps_of = |folder: Folder, more| folder.check(more).listed("findings");
+    assert_eq!(gaps_of(dump(all), "-o json").len(), subjects.len());
+    for chosen in 1..=all {
+        let config = baseline(&dump(chosen), "");
+        let left = gaps_of(dump(all).with("config", &config), "-o json --config config");
+        assert_eq!(left, gaps_of(dump(all - chosen), "-o json"), "{config}");
+    }
+}
+
+#[test]
+fn rules_that_say_the_same_are_one_and_the_lowest_priority_comes_first() {
+    let text = baseline(&cluster(three_pools()), "");
+    let rules: Vec<_> =
+        text.lines().filter_map(|line| line.strip_prefix("  - daemonset: ")).collect();
+    assert_eq!(rules, ["kube-system/backup", r#""{kube-system/audit,kube-system/logs}""#]);
+    assert!(!text.contains("WARNING"), "{text}");
+}
+
+#[test]
+fn a_required_daemons_gap_is_accepted_only_under_a_warning() {
+    let text = baseline(&cluster(three_pools()).with("config", REQUIRE_AUDIT), "--config config");
+    let (before, after) = text.split_once("# WARNING: THIS ACCEPTS GAPS OF A REQUIRED").unwrap();
+    assert!(before.contains("kube-system/logs") && !after.contains("kube-system/logs"), "{text}");
+    assert!(after.contains("- daemonset: kube-system/audit"), "{text}");
+}

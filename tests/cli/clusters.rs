@@ -1,0 +1,77 @@
+//! `check` on many clusters at once.
+
+use nodemuster_rig::Port;
+use serde_json::Value;
+
+use super::{
+    objects::*,
+    stand_in::{StandIn, kubeconfig},
+    support::{Folder, Run},
+};
+
+/// `prod` has gaps, `dev` has none, and `down` does not answer.
+fn check(more: &str) -> Run {
+    let prod = StandIn::serving(three_pools());
+    let dev = StandIn::serving([node("a", "web"), daemon("logs"), running("logs", "a")]);
+    let closed = Port::reserve();
+    let down = format!("http://{}", closed.address());
+    let contexts = kubeconfig(&[("dev", &dev.url), ("down", &down), ("prod", &prod.url)]);
+    Folder::new().with(".kube/config", contexts).run(&format!("check {more}"))
+}
+
+#[test]
+fn one_table_spans_the_clusters_and_the_worst_comes_first() {
+    let run = check("--context dev --context prod -o summary");
+    assert_eq!(
+        (run.code, run.out.as_str()),
+        (
+            Some(1),
+            "\
+DAEMON              prod  dev
+(nodes)                4    1
+kube-system/audit     !2    -
+kube-system/logs      !2   ok
+kube-system/backup    !1    -
+kube-system/proxy     ok    -
+ok = ready, !N = gap on N nodes, - = not wanted
+
+prod  5 gaps (4 normal, 1 low), 11 ready (4 platform daemons on 4 nodes)
+dev   no gaps, 1 ready (1 platform daemon on 1 node)
+
+5 gaps in 1 of 2 clusters
+"
+        )
+    );
+    check("--context dev --context prod --fail-on high")
+        .prints(0, &["== prod ==", "kubectl --context prod -n kube-system patch"]);
+}
+
+#[test]
+fn a_cluster_that_cannot_be_read_hides_no_other() {
+    for format in ["text", "summary", "markdown"] {
+        check(&format!("--all-contexts -o {format}")).prints(
+            2,
+            &["kube-system/audit", "down", "not checked", "1 more could not be checked"],
+        );
+    }
+    let run = check("--context prod --context prdo -o json");
+    let [read, unknown] = [0, 1].map(|at| run.json()["clusters"][at].take());
+    assert_eq!(
+        (run.code, &read["cluster"], &unknown["cluster"]),
+        (Some(2), &"prod".into(), &"prdo".into())
+    );
+    assert!(
+        read["findings"].is_array() && read["error"] == Value::Null && unknown["error"].is_string()
+    );
+    assert!(run.err.contains("prod"), "{run:?}");
+}
+
+#[test]
+fn a_filter_has_to_match_in_only_one_of_them() {
+    let both = "--context dev --context prod";
+    check(&format!("{both} --pool db"))
+        .prints(1, &["note: there is no pool \"db\"", "4 gaps in 1 of 2"]);
+    check(&format!("{both} logs proxy -o summary")).prints(1, &["dev   no gaps, 1 ready"]);
+    let none = check(&format!("{both} --pool gpu"));
+    assert!(none.code == Some(2) && none.err.contains("there is no pool \"gpu\""), "{none:?}");
+}

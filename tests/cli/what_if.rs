@@ -1,0 +1,175 @@
+//! `what-if` as the gate of a pull request.
+
+use serde_json::json;
+
+use super::{
+    objects::*,
+    support::{AT, Folder, Run},
+};
+
+fn what_if(folder: &Folder, more: &str) -> Run {
+    folder.run(&format!("what-if -f dump --at {AT} {more}"))
+}
+
+fn applying(objects: impl IntoIterator<Item = Object>) -> Folder {
+    cluster(three_pools()).with("new", manifests(objects))
+}
+
+#[test]
+fn a_new_pools_gaps_make_a_comment_with_the_lines_to_add() {
+    let folder = applying([node_pool("ml", &[], &["ml=true:NoSchedule"])]);
+    let run = what_if(&folder, "--apply new -o markdown");
+    run.prints(
+        1,
+        &[
+            "### nodemuster: The change opens 3 gaps",
+            "| daemon | ml (0) |",
+            "| kube-system/logs | **gap on new nodes** |",
+            "Set this in the values of Helm release obs:",
+            "value: \"true\", effect: NoSchedule}  # new",
+        ],
+    );
+    assert!(!run.out.contains("kubectl"), "{}", run.out);
+    what_if(&folder, "--apply new -o summary").prints(1, &["kube-system/audit   !new"]);
+
+    let finding = what_if(&folder, "--apply new -o json").json()["findings"][0].take();
+    assert_eq!(
+        json!(["node", "kind", "pool", "state", "reason", "partial"].map(|key| &finding[key])),
+        json!([null, "DaemonSet", "ml", "missing", "UntoleratedTaint", false])
+    );
+}
+
+#[test]
+fn fail_on_lets_lesser_gaps_through_and_still_shows_them() {
+    let folder = cluster(three_pools()).with("config", REQUIRE_AUDIT);
+    let taint = "--taint x:NoExecute --nodes pool=web --fail-on high";
+    what_if(&folder, taint).prints(0, &["opens 3 gaps"]);
+    what_if(&folder, &format!("{taint} --config config")).prints(1, &["opens 3 gaps"]);
+}
+
+#[test]
+fn a_selector_that_matches_nothing_withdraws_the_daemon_and_closes_no_gap() {
+    let run = what_if(&applying([daemon("logs").selecting("pool=Web!")]), "--apply new -o json");
+    assert_eq!((run.code, run.listed("findings").len()), (Some(1), 4));
+    assert_eq!(run.json()["findings"][0]["reason"], "Withdrawn");
+    assert_eq!((run.listed("withdrawn").len(), run.listed("closed").len()), (4, 0));
+}
+
+#[test]
+fn a_selector_that_leaves_some_nodes_out_is_a_note() {
+    let folder = applying([daemon("logs").selecting("pool=web")]);
+    let run = what_if(&folder, "--apply new -o json");
+    assert_eq!(
+        run.listed("withdrawn"),
+        ["cp-1 logs ready", "db-1 logs missing", "db-2 logs missing"]
+    );
+    what_if(&folder, "--apply new").prints(
+        0,
+        &[
+            "no longer be wanted on 3 nodes",
+            "xN = no longer wanted",
+            "opens no gaps and closes no gaps",
+        ],
+    );
+}
+
+#[test]
+fn deleting_a_daemon_opens_gaps_if_it_is_critical() {
+    let mut objects = three_pools();
+    objects.extend([daemon("cni").critical().selecting("pool=web"), running("cni", "web-1")]);
+    let folder = cluster(objects);
+    what_if(&folder, "--delete kube-system/cni").prints(1, &["its DaemonSet was deleted"]);
+    what_if(&folder, "--delete kube-system/proxy").prints(0, &["no longer be wanted on 4 nodes"]);
+    what_if(&folder, "--delete kube-system/prox").refuses(&["the nearest is kube-system/proxy"]);
+}
+
+#[test]
+fn with_previous_what_the_manifests_drop_is_deleted_and_what_they_never_had_is_kept() {
+    let bumped = daemon("logs").container("image", "example.invalid/main:2");
+    let folder = applying([bumped])
+        .with("silent", manifests([daemon("logs")]))
+        .with("stated", manifests([daemon("logs").tolerating(MASTER), daemon("proxy")]));
+    what_if(&folder, "--apply new --previous silent").prints(0, &["opens no gaps"]);
+    let run = what_if(&folder, "--apply new --previous stated -o json");
+    assert_eq!((run.code, run.listed("findings")), (Some(1), vec!["cp-1 logs missing".into()]));
+    assert!(run.listed("withdrawn").contains(&"web-1 proxy ready".into()));
+}
+
+#[test]
+fn a_new_image_takes_away_a_pod_that_cannot_come_back() {
+    let folder =
+        cluster([node("a", "a").taint("a:NoSchedule"), daemon("logs"), running("logs", "a")])
+            .with("same", manifests([daemon("logs")]))
+            .with("new", manifests([daemon("logs").container("image", "example.invalid/main:2")]));
+    what_if(&folder, "--apply same").prints(0, &["opens no gaps"]);
+    assert_eq!(what_if(&folder, "--apply new -o json").listed("findings"), ["a logs missing"]);
+}
+
+#[test]
+fn an_applied_node_keeps_its_taints_and_a_new_one_is_taken_for_linux() {
+    let bare = |name| object("v1", "Node", name).label("rack=7");
+    let mut objects = three_pools();
+    objects.push(daemon("linux").selecting("kubernetes.io/os=linux").selecting("rack=7"));
+    let folder = cluster(objects)
+        .with("labelled", manifests([bare("db-1")]))
+        .with("new", manifests([bare("new").taint(MASTER).taint(DB)]));
+    let run = what_if(&folder, "--apply labelled -o json");
+    assert_eq!(
+        (run.listed("findings"), run.listed("closed")),
+        (vec!["db-1 linux missing".into()], vec![])
+    );
+    what_if(&folder, "--apply new")
+        .prints(1, &["kube-system/linux", "taken to have kubernetes.io/os=linux"]);
+}
+
+#[test]
+fn a_deployment_with_nowhere_to_go_is_named_in_every_format() {
+    let replica = running("dns", "web-1").label("pod-template-hash=abc").set(
+        "/metadata/ownerReferences",
+        json!([{"kind": "ReplicaSet", "name": "dns-abc", "controller": true}]),
+    );
+    let dns = deployment("kube-system/dns").set("/status/readyReplicas", 1);
+    let folder = cluster(three_pools().into_iter().chain([dns, replica]));
+    for format in ["text", "summary", "markdown"] {
+        what_if(&folder, &format!("--taint x:NoSchedule --nodes pool=web -o {format}"))
+            .prints(1, &["Deployment kube-system/dns"]);
+    }
+}
+
+#[test]
+fn a_passing_taint_that_evicts_is_a_note() {
+    let run = what_if(&cluster(three_pools()), "--taint example.com/not-ready:NoExecute");
+    run.prints(0, &["evicts the pods of 4 daemons"]);
+}
+
+#[test]
+fn a_snapshot_gives_its_sources_forecast_and_every_command_says_its_age() {
+    let folder = applying([node_pool("ml", &[], &["ml:NoSchedule"]), daemon("logs")]);
+    let snapshot = folder.run(&format!("snapshot -f dump --at {LONG_AGO}")).out;
+    let folder = folder.with("snapshot", snapshot);
+    let forecast = |input: &str| {
+        let line = format!("what-if -f {input} --apply new --delete kube-system/proxy -o json");
+        let mut report = folder.run(&line).json();
+        report["notes"].take();
+        report
+    };
+    let expected = forecast(&format!("dump --at {LONG_AGO}"));
+    assert_eq!(expected["findings"].as_array().unwrap().len(), 4);
+    assert_eq!(forecast("snapshot"), expected);
+
+    for line in [
+        "check",
+        "check -o summary",
+        "what-if --apply new -o markdown",
+        "explain --node db-1",
+        "explain kube-system/logs",
+        "explain kube-system/logs --node db-1",
+        "baseline",
+    ] {
+        let run = folder.run(&format!("{line} -f snapshot"));
+        assert!(
+            (run.out + &run.err).contains(&format!("old: it was taken at {LONG_AGO}")),
+            "{line}"
+        );
+    }
+}
