@@ -7,6 +7,7 @@ mod bundles;
 mod cases;
 mod clusters;
 mod config;
+mod docs;
 mod filters;
 mod fixes;
 mod habits;

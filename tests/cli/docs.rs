@@ -1,0 +1,75 @@
+//! What the docs show is what the binary prints, and their links lead somewhere.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use nodemuster_rig::project_root;
+use regex_lite::Regex;
+
+use super::support::{BINARY, Folder, Run};
+
+fn read(page: impl AsRef<Path>) -> String {
+    fs::read_to_string(project_root().join(page)).unwrap()
+}
+
+fn docs() -> Vec<PathBuf> {
+    let files = fs::read_dir(project_root().join("docs")).unwrap().map(|it| it.unwrap().path());
+    files.filter(|path| path.extension().is_some_and(|it| it == "md")).collect()
+}
+
+#[test]
+fn each_transcript_is_what_its_command_prints() {
+    for page in ["README.md", "docs/commands.md"] {
+        let text = read(page);
+        let transcripts: Vec<_> = text.split("```console\n$ nodemuster ").skip(1).collect();
+        assert!(!transcripts.is_empty(), "{page}");
+        for transcript in transcripts {
+            let (line, shown) = transcript.split_once("```").unwrap().0.split_once('\n').unwrap();
+            let folder = Folder::new();
+            let mut command = folder.command(BINARY);
+            let run = Run::of(command.current_dir(project_root()).args(line.split(' ')));
+            assert_eq!(run.out, shown, "{page}: {line}");
+        }
+    }
+}
+
+/// As GitHub makes them.
+fn anchors(page: &str) -> Vec<String> {
+    let prose = page.split("```").step_by(2).flat_map(str::lines);
+    let headings = prose.filter_map(|line| line.strip_prefix('#')?.split_once(' '));
+    let anchor = |(_, heading): (_, &str)| {
+        let kept = heading.chars().filter(|c| c.is_alphanumeric() || " -_".contains(*c));
+        kept.collect::<String>().to_lowercase().replace(' ', "-")
+    };
+    headings.map(anchor).collect()
+}
+
+#[test]
+fn each_link_leads_to_a_file_and_a_heading() {
+    let link = Regex::new(r"\]\(([^):#\s]*)(?:#([^)\s]+))?\)").unwrap();
+    let mut broken = vec![];
+    for page in docs().into_iter().chain([project_root().join("README.md")]) {
+        for found in link.captures_iter(&read(&page)) {
+            let target =
+                if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
+            let has_heading =
+                |it: regex_lite::Match| anchors(&read(&target)).contains(&it.as_str().into());
+            if !target.exists() || !found.get(2).is_none_or(has_heading) {
+                broken.push(format!("{}: {}", page.display(), &found[0]));
+            }
+        }
+    }
+    assert_eq!(broken, [""; 0]);
+}
+
+#[test]
+fn the_readme_lists_every_page() {
+    let readme = read("README.md");
+    let (_, table) = readme.split_once("\n## Docs\n").unwrap();
+    for page in docs() {
+        let name = page.file_name().unwrap().display();
+        assert!(table.contains(&format!("](docs/{name})")), "{name}");
+    }
+}
