@@ -19,7 +19,7 @@ const CELLS: usize = 30;
 const ROUNDS: usize = 10;
 const DAEMON_SETS: &str = "/apis/apps/v1/namespaces/kube-system/daemonsets";
 
-/// The state of each wanted pair, by node and daemon.
+/// The state of each pair, by node and daemon; `withdrawn` where only an earlier revision wanted it.
 type Verdicts = BTreeMap<(String, String), String>;
 
 /// What a change does, as sorted lines of `opens|closes|withdraws node daemon [state]`.
@@ -70,10 +70,9 @@ async fn foretell(
         )
     };
     assert_eq!(output.code == Some(1), entries("findings").next().is_some(), "{forecast:#}");
-    let opens = entries("findings").map(|it| match text(it, "/reason") {
-        "Withdrawn" => format!("withdraws {}", pair(it)),
-        _ => format!("opens {} {}", pair(it), text(it, "/state")),
-    });
+    // A `Withdrawn` gap also names the nodes of earlier revisions, of which the controller knows nothing.
+    let opens = (entries("findings").filter(|it| it["reason"] != "Withdrawn"))
+        .map(|it| format!("opens {} {}", pair(it), text(it, "/state")));
     let closes = entries("closed").map(|it| format!("closes {}", pair(it)));
     let withdraws = entries("withdrawn").map(|it| format!("withdraws {}", pair(it)));
     opens.chain(closes).chain(withdraws).collect()
@@ -85,9 +84,13 @@ fn outcome(cell: &Cell, before: &Verdicts, after: &Verdicts) -> Outcome {
         let (node, daemon) = pair;
         match [before, after].map(|verdicts| verdicts.get(pair).map(String::as_str)) {
             [was, is] if was == is => None,
-            [_, None] => Some(format!("withdraws {node} {daemon}")),
-            [None, Some("ready")] => None,
-            [_, Some("ready")] => Some(format!("closes {node} {daemon}")),
+            [None, Some("ready" | "withdrawn")] => None,
+            [_, Some("ready")] | [Some("withdrawn"), None] => {
+                Some(format!("closes {node} {daemon}"))
+            }
+            // It is wanted again, and still a gap.
+            [Some("withdrawn"), _] => None,
+            [_, None | Some("withdrawn")] => Some(format!("withdraws {node} {daemon}")),
             [_, Some(state)] => Some(format!("opens {node} {daemon} {state}")),
         }
     };
@@ -138,9 +141,10 @@ async fn at_rest(cluster: &ControlPlane, round: usize) -> Verdicts {
         let check = cluster.run(BINARY, &["check", "--all", "-o", "json"]).await.json();
         let findings = check["findings"].as_array().unwrap().iter();
         let verdicts: Verdicts = findings
-            .filter(|it| it["reason"] != "Withdrawn")
             .map(|it| {
-                ((text(it, "/node").into(), text(it, "/name").into()), text(it, "/state").into())
+                let state =
+                    if it["reason"] == "Withdrawn" { "withdrawn" } else { text(it, "/state") };
+                ((text(it, "/node").into(), text(it, "/name").into()), state.into())
             })
             .collect();
         ensure!(verdicts.values().all(|state| state != "settling"), "{verdicts:?}");

@@ -4,7 +4,7 @@ use super::{DAEMON, GPU};
 use crate::{
     plan::{
         baseline,
-        what_if::{Change, Edit, what_if},
+        what_if::{Change, Edit, Forecast, what_if},
     },
     testing::*,
     *,
@@ -129,6 +129,21 @@ fn a_daemon_that_leaves_closes_no_gap() {
 }
 
 #[test]
+fn a_new_gap_that_a_rule_accepts_is_a_note_and_an_old_one_is_none() {
+    let mut world = two_pools();
+    let rule = baseline::rules(&world.check(), &world.policy)[0].rule("no logs there");
+    world.policy.ignore.push(rule.unwrap());
+    let nodes = "pool=cpu".parse().unwrap();
+    let change = Change { edits: vec![Edit::taint(GPU).unwrap()], nodes, ..Change::default() };
+    let Forecast { opened, notes, .. } = what_if(&world.inventory, &change, &world.policy, NOW);
+    assert!(opened.is_empty());
+    assert_eq!(
+        words::join(notes.iter().map(|note| &note.message), "; "),
+        "an ignore rule would accept 1 new gap of logging/vector: no logs there"
+    );
+}
+
+#[test]
 fn a_new_pool_has_its_gaps_whatever_todays_nodes_show() {
     let definition = || Object::PoolDefinition(pool("ml", "", &[GPU]).into());
     assert_eq!(forecast(&two_pools(), applying(definition())), "+ml missing");
@@ -173,13 +188,27 @@ fn a_baseline_names_the_label_that_explains_the_gap_and_never_a_machine() {
     assert_eq!(words::join(rules, ", "), "pool in (cpu,gpu) +1");
 }
 
+#[test]
+fn a_baseline_accepts_a_cron_jobs_next_run_and_no_job_with_a_longer_name() {
+    let mut world = World::new([node("n", "", &[GPU])], []);
+    world.add_job("kube-system/etcd-29000000", "", ago("1h"));
+    let rule = baseline::rules(&world.check(), &world.policy)[0].rule("");
+    world.policy.ignore.push(rule.unwrap());
+    for job in ["etcd-29000060", "etcd-defrag", "etcd-backup-29000060"] {
+        world.add_job(&format!("kube-system/{job}"), "", ago("1h"));
+    }
+    let left = words::join(world.check().gaps().map(place), ", ");
+    assert_eq!(left, "etcd-backup-29000060, etcd-defrag");
+}
+
 proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn a_baseline_accepts_every_gap(
+    fn a_baseline_accepts_todays_gaps_and_no_other_subjects(
         nodes in prop::collection::vec(("(pool=[ab],)?(role=[ab],)?(x=[ab])?", "[ab]:No(Schedule|Execute)", any::<bool>()), 1..6),
         tolerations in prop::collection::vec("[ab](:NoExecute/5)?", 1..3),
+        by_label_alone in any::<bool>(),
     ) {
         let nodes = nodes.iter().enumerate().map(|(index, (labels, taint, tainted))| {
             node(&format!("n{index}"), labels, &[taint.as_str()][..usize::from(*tainted)])
@@ -187,13 +216,16 @@ proptest! {
         let daemons = tolerations.iter().enumerate().map(|(index, own)| daemon(&format!("a/d{index}"), &[own]));
         let mut world = World::new(nodes, daemons);
         let before = world.check();
-        world.policy.ignore.extend(baseline::drafts(&before).into_iter().map(|draft| Ignore {
-            target: Target::Daemon { name: draft.name.parse().unwrap(), nodes: Selector(draft.nodes.into_iter().collect()) },
-            reasons: vec![draft.reason],
-            taints: vec![],
-            because: String::new(),
-            until: None,
-        }));
+        let drafts = if by_label_alone { baseline::drafts(&before) } else { baseline::rules(&before, &world.policy) };
+        let rules: Vec<_> = drafts.iter().map(|draft| draft.rule("").unwrap()).collect();
+        world.policy.ignore.extend(rules);
         prop_assert_eq!(world.check().gaps().count(), 0);
+
+        for lookalike in ["a/d", "a/d00", "b/d0"] {
+            world.set_daemon(daemon(lookalike, &[]));
+        }
+        let report = world.check();
+        let accepted = report.findings().filter(|it| it.state == State::Ignored);
+        prop_assert_eq!(accepted.count(), before.gaps().count());
     }
 }

@@ -149,6 +149,13 @@ fn upstreams_namespace_selector_counts_only_where_the_pod_stays_away() {
     assert_eq!(confine(false, None), "missing NamespaceNodeSelector");
     assert_eq!(confine(false, Some(running())), "ready");
     assert_eq!(confine(true, Some(running())), "at-risk NamespaceNodeSelector");
+
+    let report = world.check();
+    let gap = report.gaps().next().unwrap();
+    let node = gap.node.as_ref().unwrap();
+    let steps = advice::steps(&gap.subject, node, Some(gap), &world.inventory, &world.policy);
+    let refused = steps.iter().filter(|step| step.answer == Some(false));
+    assert_eq!(words::join(refused.map(|step| step.question), ", "), "Admitted?");
 }
 
 #[test]

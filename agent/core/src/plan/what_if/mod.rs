@@ -86,6 +86,7 @@ pub fn what_if(
 
     let mut messages = applied.notes.clone();
     messages.extend(narrowed(&withdrawn, &after));
+    messages.extend(accepted(&before, &after));
     if !change.edits.is_empty() && change.objects.is_empty() && changed.nodes == inventory.nodes {
         messages.push("the change leaves every node as it is".into());
     }
@@ -161,4 +162,21 @@ fn narrowed(withdrawn: &[Finding], after: &Report) -> Vec<String> {
         format!("{daemon} would no longer be wanted on {number} ({names})")
     };
     left.into_iter().map(note).collect()
+}
+
+/// The rule that accepts what a change opens may be one that nobody remembers.
+fn accepted(before: &Report, after: &Report) -> Vec<String> {
+    let is_new = |new: &&Finding| {
+        let had_no_gap = |old: &Finding| old.state != State::Ignored && !old.is_gap();
+        new.state == State::Ignored && before.counterpart(new).is_none_or(had_no_gap)
+    };
+    let mut gaps = BTreeMap::<(&Name, &str), usize>::new();
+    for finding in after.findings().filter(is_new) {
+        let because = finding.trouble.as_ref().and_then(|it| it.accepted.as_deref());
+        *gaps.entry((finding.name(), because.unwrap_or_default().trim())).or_default() += 1;
+    }
+    let note = |((name, because), gaps)| {
+        format!("an ignore rule would accept {} of {name}: {because}", count(gaps, "new gap"))
+    };
+    gaps.into_iter().map(note).collect()
 }
