@@ -30,12 +30,23 @@ fn a_new_pools_gaps_make_a_comment_with_the_lines_to_add() {
         ],
     );
     assert!(!run.out.contains("kubectl"), "{}", run.out);
+    // The gaps on the db pool were there before.
+    assert_eq!(run.out.matches("# new").count(), 3, "{}", run.out);
     what_if(&folder, "--apply new -o summary").prints(1, &["kube-system/audit   !new"]);
 
     let finding = what_if(&folder, "--apply new -o json").json()["findings"][0].take();
     assert_eq!(
         json!(["node", "kind", "pool", "state", "reason", "partial"].map(|key| &finding[key])),
         json!([null, "DaemonSet", "ml", "missing", "UntoleratedTaint", false])
+    );
+}
+
+#[test]
+fn what_closes_is_a_line_for_each_daemon() {
+    let run = what_if(&cluster(three_pools()), "--taint dedicated- -o markdown");
+    run.prints(
+        0,
+        &["| kube-system/logs | 2 closed |", "kube-system/logs (UntoleratedTaint): db-1, db-2"],
     );
 }
 

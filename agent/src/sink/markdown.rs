@@ -141,8 +141,12 @@ impl Page {
     }
 }
 
+/// One that says only where takes a line.
 fn folded(Block { state, subject, details, fields }: &Block) -> String {
     let details = if details.is_empty() { String::new() } else { format!(" ({details})") };
+    if let [(_, Value::Prose(place))] = &fields[..] {
+        return format!("- **{state}** {}{details}: {}", inline(subject), inline(place));
+    }
     let field = |(label, value): &(&str, Value)| match value {
         Value::Prose(text) => format!("**{label}** {}", inline(text)),
         Value::Command(command) => format!("**{label}**\n\n{}", fenced("sh", &printable(command))),

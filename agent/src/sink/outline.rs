@@ -114,7 +114,10 @@ impl Outline {
 
     pub fn of_forecast(forecast: &Forecast, kubectl: &Kubectl, detail: Option<Detail>) -> Self {
         let Forecast { opened, closed, withdrawn, after, .. } = forecast;
-        let mut blocks = Blocks::new(after, kubectl, None);
+        // A change is asked to mend what it breaks, not the gaps that were there before it.
+        let new: BTreeSet<_> = opened.iter().map(identity).collect();
+        let at_stake = after.only(|it| it.state != State::Missing || new.contains(&identity(it)));
+        let mut blocks = Blocks::new(&at_stake, kubectl, None);
         let groups = advice::worst_first(opened);
         let detail = detail.unwrap_or(Detail::fitting(&groups));
         let mut outline = Self::with_notes(&forecast.notes, forecast.placement_only);
@@ -193,6 +196,10 @@ impl Outline {
             self.facts.push(("hint", format!("To accept a taint for all: {rule}")));
         }
     }
+}
+
+fn identity(finding: &Finding) -> (&Name, Option<&str>, Option<&str>) {
+    (finding.name(), finding.node_name(), finding.pool.as_deref())
 }
 
 /// Whom `wait` waits for, and on how many nodes.

@@ -176,7 +176,8 @@ impl Table {
             .for_each(|row| merge(&mut row.cells[column], Some((Mark::Unknown, 0))));
     }
 
-    /// Joins the rows that have the same marks and priority.
+    /// Joins the rows that have the same marks and priority. A cell keeps the largest number, as
+    /// the nodes are the same ones.
     pub fn fold_rows(&mut self) {
         let (mut folded, mut index) = (Vec::<Row>::new(), BTreeMap::new());
         for row in self.rows.drain(..) {
@@ -185,7 +186,11 @@ impl Table {
             match folded.get_mut(at) {
                 Some(alike) => {
                     alike.names.extend(row.names);
-                    alike.cells.iter_mut().zip(row.cells).for_each(|(to, cell)| merge(to, cell));
+                    alike
+                        .cells
+                        .iter_mut()
+                        .zip(row.cells)
+                        .for_each(|(to, cell)| *to = cell.max(*to));
                 }
                 None => folded.push(row),
             }

@@ -129,7 +129,14 @@ impl<'a> Text<'a> {
                     }
                     self.prose(INDENT, lead)?;
                     write!(self.out, "{:INDENT$}", "")?;
-                    self.wrapped(INDENT, INDENT + 2, false, snippet.flow())?;
+                    // Flow style may also break inside an item, which reads worse.
+                    let room = self.screen.columns - INDENT - 2;
+                    let items: Vec<_> = snippet.flow().collect();
+                    let pieces = items.iter().flat_map(|item| match width(item) > room {
+                        true => item.split_inclusive(", ").map(str::trim_end).collect(),
+                        false => vec![item.as_str()],
+                    });
+                    self.wrapped(INDENT, INDENT + 2, false, pieces)?;
                 }
             }
         }
