@@ -91,15 +91,16 @@ async fn a_baseline_outlives_the_nodes_and_hides_no_later_fault() {
     })
     .await;
 
-    // The rule accepts a taint on this pool: neither a crash there, nor the taint elsewhere.
+    // The rule accepts one taint: neither a crash on its pool, nor another value of its key.
     stage.api.set_taints("gpu-b1", &[]).await;
     stage.kubelet.set("kube-system/logs", "gpu-b1", Fate::CrashLoop);
-    stage.api.set_taints("worker-b", &["pool=gpu:NoSchedule"]).await;
+    stage.api.set_taints("worker-b", &["pool=general:NoSchedule"]).await;
     stage.configure(&format!("{baseline}\nsettle: 1s"));
     eventually("both faults", async || {
-        let report = stage.nodemuster(&["check", "-o", "json"]).await.json();
-        summary(&report["findings"])
-            == ["gpu-b1 logs unready CrashLoop", "worker-b logs at-risk UntoleratedTaint"]
+        let found = stage.check().await;
+        let faults = ["gpu-b1 logs unready CrashLoop", "worker-b logs at-risk UntoleratedTaint"];
+        anyhow::ensure!(found == faults, "it finds {found:?} under\n{baseline}");
+        Ok(())
     })
     .await;
 }

@@ -26,7 +26,7 @@ pub trait Events {
     fn read_stored(&mut self, round: &Round, pending: &Pending);
 
     /// Takes charge of an Event that was read, and says whether its gap is to be restored.
-    fn adopt(&mut self, stored: &Stored, inventory: &Inventory) -> bool;
+    fn adopt(&mut self, stored: &Stored, inventory: &Inventory, policy: &Policy) -> bool;
 
     /// Brings the Events in line with a round that is being published.
     fn record(&mut self, round: &Round, transitions: &[Transition]);

@@ -267,7 +267,7 @@ impl<E: Events> Runtime<E> {
     fn restore(&mut self) {
         let inventory = &mut self.view.inventory;
         for stored in self.stored.take().into_iter().flatten() {
-            if !self.events.adopt(&stored, inventory) {
+            if !self.events.adopt(&stored, inventory, &self.config.policy) {
                 continue;
             }
             match (stored.gap, stored.withdrawn) {

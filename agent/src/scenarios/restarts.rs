@@ -11,7 +11,7 @@ use super::rig::{
     request::Request,
     server::Fault,
     store::field,
-    within,
+    throughout, within,
 };
 use crate::pace::secs;
 
@@ -100,6 +100,18 @@ async fn gaps_that_close_while_cluster_is_down_are_closed_when_it_is_back() {
         "DaemonRecovered n1 closed x1",
     ];
     within(secs(10), || scene.events() == closed).await;
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_gap_that_only_another_config_judges_is_not_called_recovered() {
+    let scene = Scene::new();
+    drop(scene.settled(Cluster).await);
+    let events = scene.events();
+    assert_eq!(events.len(), 2, "one on the Node, and one on the DaemonSet");
+
+    scene.configure("platform: {exclude: [kube-system/*]}");
+    let _cluster = scene.settled(Cluster).await;
+    throughout(secs(60), || scene.events() == events).await;
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

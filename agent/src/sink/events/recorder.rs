@@ -10,6 +10,7 @@ use nodemuster_core::{
     inventory::Inventory,
     model::{daemonset::DaemonSet, name::Name, reason::Reason, selector::Selector},
     ownership::agent_daemons,
+    policy::Policy,
     report::{Finding, Report},
 };
 use tokio::sync::watch;
@@ -172,7 +173,10 @@ impl Events for Recorder {
         self.reader.read_unlisted(round, is_unready, pending);
     }
 
-    fn adopt(&mut self, stored: &Stored, inventory: &Inventory) -> bool {
+    fn adopt(&mut self, stored: &Stored, inventory: &Inventory, policy: &Policy) -> bool {
+        if is_out_of_scope(stored, inventory, policy) {
+            return false;
+        }
         let name = &stored.event;
         let Some((key @ Key::Pair { node, .. }, gap)) = &stored.gap else {
             self.outbox.send(name, Order::Sweep);
@@ -251,6 +255,22 @@ impl Cluster {
             outbox.send(&event.name.clone(), Order::Post(event.into()));
         }
         self.previous = (inventory.daemons().cloned().collect(), Report::clone(report));
+    }
+}
+
+/// Whether it is about a DaemonSet that this config does not judge. Another release, or another
+/// config, wrote it, and nothing here shows that its gap has closed.
+fn is_out_of_scope(stored: &Stored, inventory: &Inventory, policy: &Policy) -> bool {
+    let is_unjudged = |daemon: &Arc<DaemonSet>| {
+        policy.platform(daemon).is_err()
+            && !policy.require.iter().any(|rule| rule.daemon.matches(&daemon.name))
+    };
+    match &stored.gap {
+        Some((Key::Pair { daemon, .. }, _)) => inventory.daemon(daemon).is_some_and(is_unjudged),
+        Some(_) => false,
+        None => (inventory.daemons())
+            .filter(|daemon| daemon.name.namespace() == stored.event.namespace())
+            .any(|it| is_unjudged(it) && name::on_daemon(it, name::COVERAGE_GAP) == stored.event),
     }
 }
 
