@@ -64,11 +64,9 @@ async fn viewer(cluster: &ControlPlane) -> &'static str {
 async fn each_account_may_do_what_the_security_page_states_and_no_more() {
     let cluster = ControlPlane::start().await;
     cluster.install().await;
-    let columns = [
-        (1, "nodemuster/nodemuster-agent"),
-        (2, "nodemuster/nodemuster-cluster"),
-        (3, viewer(&cluster).await),
-    ];
+    let viewer = viewer(&cluster).await;
+    let columns =
+        [(1, "nodemuster/nodemuster-agent"), (2, "nodemuster/nodemuster-cluster"), (3, viewer)];
     for namespace in ["default", "kube-system", "nodemuster"] {
         let anyone = granted(&cluster, "kube-system/default", namespace).await;
         for (column, account) in columns {
@@ -76,14 +74,15 @@ async fn each_account_may_do_what_the_security_page_states_and_no_more() {
             assert_eq!(granted, stated(column, namespace), "{account} in {namespace}");
         }
     }
+    check_runs_with_the_example_role_and_the_example_config(&cluster, viewer).await;
 }
 
-#[tokio::test]
-#[ignore = "needs a control plane; run make test"]
-async fn check_runs_with_the_example_role_and_the_example_config() {
-    let cluster = ControlPlane::start().await;
+async fn check_runs_with_the_example_role_and_the_example_config(
+    cluster: &ControlPlane,
+    viewer: &str,
+) {
     cluster.api.apply(node("worker-1")).await;
-    let kubeconfig = cluster.kubeconfig_of(viewer(&cluster).await).await;
+    let kubeconfig = cluster.kubeconfig_of(viewer).await;
     let config = project_root().join("deploy/examples/nodemuster.yaml");
     let arguments = [
         "check",

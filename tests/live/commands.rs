@@ -29,8 +29,13 @@ async fn stage() -> Stage {
 
 #[tokio::test]
 #[ignore = "needs a control plane; run make test"]
-async fn check_explain_and_what_if_tell_what_the_controller_then_does() {
+async fn the_one_shot_commands_agree_with_dumps_and_with_the_controller() {
     let stage = stage().await;
+    the_kubectl_plugin_and_every_dump_that_kubectl_writes_give_the_live_verdicts(&stage).await;
+    check_explain_and_what_if_tell_what_the_controller_then_does(&stage).await;
+}
+
+async fn check_explain_and_what_if_tell_what_the_controller_then_does(stage: &Stage) {
     let gaps = ["gpu-a1 logs missing UntoleratedTaint", "gpu-a2 logs missing UntoleratedTaint"];
 
     let check = stage.nodemuster(&["check", "-o", "json"]).await.exits(1).json();
@@ -105,10 +110,9 @@ async fn a_baseline_outlives_the_nodes_and_hides_no_later_fault() {
     .await;
 }
 
-#[tokio::test]
-#[ignore = "needs a control plane; run make test"]
-async fn the_kubectl_plugin_and_every_dump_that_kubectl_writes_give_the_live_verdicts() {
-    let stage = stage().await;
+async fn the_kubectl_plugin_and_every_dump_that_kubectl_writes_give_the_live_verdicts(
+    stage: &Stage,
+) {
     let live = stage.nodemuster(&["check", "--all", "-o", "json"]).await.exits(1).json();
     let live = summary(&live["findings"]);
     assert_eq!(live.len(), 8);

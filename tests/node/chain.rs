@@ -67,7 +67,7 @@ async fn a_small_static_image(binary: &Path) -> Image {
     assert!(!headers.contains("INTERP") && !headers.contains("NEEDED"), "{headers}");
 
     let image = Image::nodemuster("localhost/nodemuster:test", binary).await;
-    assert_eq!(image.files().await, ["nodemuster", "THIRD-PARTY-NOTICES"]);
+    assert_eq!(image.files().await, ["THIRD-PARTY-NOTICES", "nodemuster"]);
     let size = image.compressed_size();
     println!("the image is {size} bytes, compressed");
     assert!(size <= 5_000_000);

@@ -104,7 +104,7 @@ impl Image {
         sizes.sum()
     }
 
-    /// Every file in it.
+    /// Every file in it, sorted.
     pub async fn files(&self) -> Vec<String> {
         let mut files = Vec::new();
         for layer in self.layers() {
@@ -113,6 +113,7 @@ impl Image {
             let listing = run(tar, "").await.exits(0).stdout;
             files.extend(listing.lines().map(str::to_owned));
         }
+        files.sort();
         files
     }
 

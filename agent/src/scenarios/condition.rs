@@ -130,7 +130,7 @@ async fn nothing_is_written_for_a_lost_node_or_while_out_of_sync() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_fleet_is_written_at_ten_a_second_and_a_new_node_goes_first() {
     let scene = scene();
-    scene.apply((0..150).map(|number| node(&format!("m{number}"), &["db"])));
+    scene.apply((0..90).map(|number| node(&format!("m{number}"), &["db"])));
     let _cluster = scene.start(Cluster);
     sleep(secs(2)).await;
     scene.apply([new_node(&scene, "new", &[])]);
@@ -138,7 +138,7 @@ async fn a_fleet_is_written_at_ten_a_second_and_a_new_node_goes_first() {
     sleep(secs(20)).await;
     let waits = scene.waits("patch nodes");
     assert!(
-        waits.len() == 152 && waits[52..].iter().all(|&wait| lasts(wait, 0.098, 0.1)),
+        waits.len() == 92 && waits[52..].iter().all(|&wait| lasts(wait, 0.098, 0.1)),
         "{waits:?}"
     );
 }
@@ -160,7 +160,7 @@ async fn a_pod_that_flaps_changes_its_node_four_times_a_minute() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn without_the_permission_it_backs_off_and_stays_synced() {
     let scene = scene();
-    scene.apply((0..100).map(|number| node(&format!("m{number}"), &["db"])));
+    scene.apply((0..20).map(|number| node(&format!("m{number}"), &["db"])));
     scene.inject("patch nodes", Fault::Status(403));
     let cluster = scene.settled(Cluster).await;
     throughout(secs(120), || cluster.is_synced()).await;

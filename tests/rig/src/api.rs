@@ -88,7 +88,8 @@ impl Api {
         let request = if object["kind"] == "Node" && self.try_get(&path).await.is_err() {
             self.try_request("POST", "/api/v1/nodes", "application/json", &object).await
         } else {
-            let path = format!("{path}?fieldManager=rig&force=true");
+            // Under any other name it would be taken for an operator, which undoes patches.
+            let path = format!("{path}?fieldManager=kubectl&force=true");
             self.try_request("PATCH", &path, "application/apply-patch+yaml", &object).await
         };
         request.or_panic()
