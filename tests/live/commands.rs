@@ -41,7 +41,9 @@ async fn check_explain_and_what_if_tell_what_the_controller_then_does(stage: &St
     let check = stage.nodemuster(&["check", "-o", "json"]).await.exits(1).json();
     assert_eq!(summary(&check["findings"]), gaps, "shop/cache is no platform daemon");
     assert_eq!(check["placementOnly"], false);
-    let all = stage.nodemuster(&["check", "--all", "-o", "json"]).await.exits(1).json();
+    // A snapshot's fixes name the context that it was taken from.
+    let all = stage.nodemuster(&["check", "--all", "-o", "json", "--context", "rig"]).await;
+    let all = all.exits(1).json();
     assert_eq!(summary(&all["findings"]).len(), 8);
 
     let snapshot = stage.nodemuster(&["snapshot"]).await.exits(0).stdout;

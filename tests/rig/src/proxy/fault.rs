@@ -100,6 +100,10 @@ impl Fault {
             Self::Rewrite(edit) => {
                 request.headers_mut().remove(ACCEPT_ENCODING);
                 let mut response = forward(request).await?;
+                // The 404 for a kind that is not installed is plain text.
+                if !response.status().is_success() {
+                    return Ok(response);
+                }
                 response.headers_mut().remove(CONTENT_LENGTH);
                 Ok(response.map(|body| rewrite(body, edit)))
             }
