@@ -1,13 +1,13 @@
 //! What is worth knowing and is no gap: rules that do nothing, selectors that nearly match.
 
-use std::collections::BTreeMap;
+use std::{cell::LazyCell, collections::BTreeMap};
 
 use jiff::Timestamp;
 
 use crate::{
     advice::selector_miss_clause,
     diagnose::{clues::selector_miss, pools::assumed_labels},
-    inventory::Inventory,
+    inventory::{Inventory, NodeIndex},
     model::{
         daemonset::DaemonSet,
         name::{Name, Pattern},
@@ -64,23 +64,26 @@ pub fn on_rules(
             });
         }
     };
-    let no_daemon = |pattern: &Pattern| !inventory.daemons.keys().any(|name| pattern.matches(name));
-    let no_node = |nodes: &Selector| {
-        scope != Scope::OneNode && !inventory.nodes().any(|node| nodes.matches(&node.labels))
-    };
-    let no_helper = |pattern: &Pattern| {
-        scope == Scope::ClusterNow
-            && !inventory.pods.waiting.values().any(|pod| pod.is_named_by(pattern))
-            && !inventory.deployments.keys().any(|name| pattern.matches(name))
-    };
+    let no_daemon = |pattern: &Pattern| !pattern.matches_any(&inventory.daemons);
+    let mut index = NodeIndex::new(inventory);
+    let mut no_node = |nodes: &Selector| scope != Scope::OneNode && !index.any_matches(nodes);
+    let helpers = LazyCell::new(|| {
+        let pods = inventory.pods.waiting.values();
+        let names = pods.flat_map(|pod| [pod.subject().clone(), pod.name.clone(), pod.lineage()]);
+        names.chain(inventory.deployments.keys().cloned()).map(|name| (name, ())).collect()
+    });
+    let no_helper =
+        |pattern: &Pattern| scope == Scope::ClusterNow && !pattern.matches_any(&helpers);
     // A required daemon that is absent, or a static pod, has findings and no DaemonSet.
+    let others = LazyCell::new(|| {
+        let others = report.pairs().filter(|finding| finding.subject.daemon().is_none());
+        others.map(|finding| (finding.name().clone(), ())).collect()
+    });
     let no_finding = |pattern: &Pattern| match scope {
         Scope::OneNode => {
             !policy.require.iter().any(|rule| pattern.matches(&rule.daemon.as_name()))
         }
-        _ => !report
-            .pairs()
-            .any(|finding| finding.subject.daemon().is_none() && pattern.matches(finding.name())),
+        _ => !pattern.matches_any(&others),
     };
 
     for (key, patterns) in [("include", &policy.include), ("exclude", &policy.exclude)] {
@@ -131,9 +134,8 @@ fn on_unused_rules(
         accepted.entry(finding.name()).or_default().push(finding);
     }
     let accepts = |rule: &Ignore, finding: &Finding| {
-        let pool = inventory
-            .pool_definitions()
-            .find(|pool| finding.node.is_none() && Some(&*pool.name) == finding.pool.as_deref());
+        let name = finding.pool.as_deref().filter(|_| finding.node.is_none());
+        let pool = name.and_then(|name| inventory.pool_definitions().find(|it| it.name == name));
         let made = pool.map(|pool| pool.node());
         let node = finding.node.as_deref().or(made.as_ref());
         finding
@@ -141,17 +143,22 @@ fn on_unused_rules(
             .as_ref()
             .is_some_and(|it| rule.accepts(node, it.cause.reason(), &it.obstacles, now))
     };
-    let is_unused = |rule: &&Ignore| {
-        let named =
-            accepted.values().filter(|all| all[0].subject.is_named_by(rule.target.pattern()));
-        let can_tell = scope == Scope::ClusterNow || matches!(rule.target, Target::Daemon { .. });
-        can_tell && !named.flatten().any(|finding| accepts(rule, finding))
-    };
+    let can_tell =
+        |rule: &&Ignore| scope == Scope::ClusterNow || matches!(rule.target, Target::Daemon { .. });
+    let mut unused: Vec<_> = rules.into_iter().filter(can_tell).map(Some).collect();
+    for findings in accepted.values() {
+        let is_named = findings[0].subject.named_by();
+        let mut named: Vec<_> =
+            unused.iter_mut().filter(|rule| rule.as_ref().is_some_and(&is_named)).collect();
+        for finding in findings {
+            named.retain_mut(|rule| rule.take_if(|rule| accepts(rule, finding)).is_none());
+        }
+    }
     let note = |rule| Note {
         kind: NoteKind::UnusedRule,
         message: format!("ignore {rule} accepts no gap, and would hide the next one"),
     };
-    rules.into_iter().filter(is_unused).map(note).collect()
+    unused.into_iter().flatten().map(note).collect()
 }
 
 /// What could not be read of an object that is judged all the same.

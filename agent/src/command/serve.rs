@@ -85,18 +85,21 @@ pub fn live(
     event_refresh: Duration,
 ) -> Runtime<Recorder> {
     let (changes, receiver) = Changes::channel();
-    let kinds = match &role {
+    let (kinds, pods) = match &role {
         Role::Agent(agent) => {
             let options = Options { container_ids: agent.checks_cgroups(), ..Options::default() };
-            follow::node(&api, &changes, &agent.node, agent.relist, options)
+            (follow::node(&api, &changes, &agent.node, agent.relist, options), None)
         }
-        Role::Cluster { .. } => follow::cluster(&api, &changes),
+        Role::Cluster { .. } => {
+            let (kinds, pods) = follow::cluster(&api, &changes);
+            (kinds, Some(pods))
+        }
     };
     if let Role::Cluster { node_condition: true, .. } = role {
         spawn_local(condition::Writer::new(api.clone(), clock.clone()).run(snapshots.subscribe()));
     }
     let lookups = Lookups::new(api.clone(), changes.clone());
-    let sources = Sources { changes: receiver, kinds, lookups, place: api.place.clone() };
+    let sources = Sources { changes: receiver, kinds, pods, lookups, place: api.place.clone() };
     let events =
         Recorder::new(&role, api, changes, snapshots.subscribe(), clock.clone(), event_refresh);
     Runtime::new(role, config, sources, events, snapshots, clock)

@@ -66,7 +66,7 @@ impl Reloader {
         let contents = path.map(read).transpose()?;
         let config =
             path.zip(contents.as_deref()).map(|(path, bytes)| parse(path, bytes)).transpose()?;
-        let policy = config.unwrap_or_default().policy();
+        let policy = config.unwrap_or_default().into_policy();
         // A pipe can be read only once, and would seem to have been emptied.
         let path = path.filter(|path| path.is_file()).map(Path::to_owned);
         Ok(Self { path, contents, policy, is_good: true })
@@ -93,7 +93,7 @@ impl Reloader {
         match config {
             Ok(config) => {
                 tracing::info!(file = %path.display(), "config reloaded");
-                self.policy = config.policy();
+                self.policy = config.into_policy();
             }
             Err(error) => {
                 tracing::error!(%error, "config not reloaded; the last good one stays in force")

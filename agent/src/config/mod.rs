@@ -13,7 +13,7 @@ use nodemuster_core::{
     Policy,
     model::{
         name::{Name, Pattern},
-        rule::Require,
+        rule::{Ignore, Require, Target},
         selector::Selector,
     },
 };
@@ -84,6 +84,10 @@ struct RequireRule {
 
 impl Config {
     pub fn policy(&self) -> Policy {
+        self.clone().into_policy()
+    }
+
+    pub fn into_policy(self) -> Policy {
         let Self {
             settle,
             withdrawn_for,
@@ -95,7 +99,7 @@ impl Config {
             helpers,
             require,
             ignore,
-        } = self.clone();
+        } = self;
         let default = Policy::default();
         let Platform { include, exclude } = platform.unwrap_or_default();
         let require = require.into_iter().flatten();
@@ -116,7 +120,7 @@ impl Config {
             require: require
                 .map(|rule| Require { daemon: rule.daemonset.0, nodes: selector(rule.nodes) })
                 .collect(),
-            ignore: ignore.into_iter().flatten().map(|rule| rule.1).collect(),
+            ignore: sharing_patterns(ignore.into_iter().flatten().map(|rule| rule.1)),
         }
     }
 
@@ -126,4 +130,16 @@ impl Config {
             .with(|settings| settings.inline_subschemas = true);
         settings.into_generator().into_root_schema_for::<Self>()
     }
+}
+
+/// Rules for one daemon on many pools then compile its glob once.
+fn sharing_patterns(rules: impl Iterator<Item = Ignore>) -> Vec<Ignore> {
+    let mut known = BTreeMap::new();
+    let mut rules: Vec<_> = rules.collect();
+    for rule in &mut rules {
+        let (Target::Daemon { name, .. } | Target::Helper(name)) = &mut rule.target;
+        *name = Pattern::clone(known.entry(name.to_string()).or_insert_with(|| name.clone()));
+    }
+    rules.shrink_to_fit();
+    rules
 }

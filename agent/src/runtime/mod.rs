@@ -5,6 +5,7 @@
 //! that the result calls for, waits a little for their answers, and publishes.
 
 pub mod events;
+mod pod_sets;
 pub mod replay;
 pub mod role;
 pub mod snapshot;
@@ -37,7 +38,10 @@ use crate::{
     pace::secs,
     source::{
         change::{Change, Pending, Stored},
-        live::lookups::{Lookups, Query},
+        live::{
+            lookups::{Lookups, Query},
+            pods::PodFeeds,
+        },
     },
     wire::descriptor::Descriptor,
 };
@@ -53,6 +57,8 @@ pub struct Sources {
     pub changes: mpsc::Receiver<Change>,
     /// Nothing is evaluated until each of these has a status.
     pub kinds: Vec<&'static Descriptor>,
+    /// `None` in an agent, whose pods are among the `kinds`.
+    pub pods: Option<PodFeeds>,
     pub lookups: Lookups,
     /// Words for which cluster it is.
     pub place: String,
@@ -161,7 +167,7 @@ impl<E: Events> Runtime<E> {
     }
 
     fn apply(&mut self, change: Change) {
-        let is_status = matches!(change, Change::Status(..));
+        let is_status = change.is_status();
         match change {
             Change::Stored(stored) => self.stored.get_or_insert_default().extend(stored),
             Change::Unscheduled(daemon, pods) => {
@@ -197,9 +203,14 @@ impl<E: Events> Runtime<E> {
     }
 
     fn can_evaluate(&mut self) -> Result<bool> {
+        if let Some(feeds) = &mut self.sources.pods
+            && self.view.update_pod_sets()
+        {
+            feeds.follow(self.view.pod_sets.sets());
+        }
         let can = self.view.is_current() && self.role.has_node(&self.view, &self.sources.place)?;
         self.snapshots.send_if_modified(|snapshot| !can && mem::take(&mut snapshot.synced));
-        Ok(can)
+        Ok(can && !self.view.pod_sets.is_growing())
     }
 
     fn has_work(&self, now: Timestamp) -> bool {

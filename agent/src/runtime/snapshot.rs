@@ -1,6 +1,6 @@
 //! What the runtime publishes. Readers hold it for as long as they like, on any thread.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::Timestamp;
 use nodemuster_core::{
@@ -46,8 +46,9 @@ impl Snapshot {
     /// Serves `results` from now on, and logs what is new about them.
     pub(super) fn publish(&mut self, results: Arc<Results>) {
         let report = &results.report;
-        let earlier = self.results.as_ref().map_or(&[][..], |earlier| &earlier.report.notes);
-        for note in report.notes.iter().filter(|note| !earlier.contains(note)) {
+        let earlier = self.results.iter().flat_map(|earlier| &earlier.report.notes);
+        let earlier: BTreeSet<_> = earlier.map(|note| &note.message).collect();
+        for note in report.notes.iter().filter(|note| !earlier.contains(&note.message)) {
             match note.kind {
                 NoteKind::ExpiredRule | NoteKind::UnmatchedRule | NoteKind::UnusedRule => {
                     tracing::warn!(rule = note.message, "a config rule does nothing");

@@ -12,6 +12,7 @@ use nodemuster_core::{
 };
 use tokio::time::Instant;
 
+use super::pod_sets::{PodSets, warn_of_unreadable};
 use crate::{
     pace::secs,
     source::{
@@ -19,10 +20,10 @@ use crate::{
         live::optional,
     },
     wire::{
-        daemonset,
+        daemonset, deployment,
         descriptor::{Descriptor, Need},
         item::Item,
-        namespace,
+        namespace, pod,
     },
 };
 
@@ -34,6 +35,8 @@ type ApiKind = &'static Descriptor;
 
 pub struct View {
     pub inventory: Inventory,
+    /// Empty in an agent.
+    pub pod_sets: PodSets,
     /// The kinds that are not current.
     statuses: BTreeMap<ApiKind, Status>,
     /// The objects of each optional kind. Several may share one [`Kind`] of the inventory's.
@@ -52,21 +55,43 @@ struct OptionalKind {
 impl View {
     pub fn new(inventory: Inventory, kinds: &[ApiKind]) -> Self {
         let statuses = kinds.iter().map(|&kind| (kind, Status::NotRead)).collect();
-        Self { inventory, statuses, optional: BTreeMap::new(), unreadable: BTreeSet::new() }
+        Self {
+            inventory,
+            pod_sets: PodSets::default(),
+            statuses,
+            optional: BTreeMap::new(),
+            unreadable: BTreeSet::new(),
+        }
     }
 
     pub fn is_current(&self) -> bool {
         self.statuses.values().all(|status| matches!(status, Status::Unavailable(_)))
     }
 
+    /// Says whether other sets of pods are to be followed. Half a list of DaemonSets decides nothing.
+    pub fn update_pod_sets(&mut self) -> bool {
+        let is_known = !self.statuses.contains_key(&daemonset::KIND)
+            && self.statuses.get(&deployment::KIND) != Some(&Status::NotRead);
+        let has_changed =
+            is_known && self.inventory.is_dirty() && self.pod_sets.update(&mut self.inventory);
+        if has_changed {
+            // The one that was failing may be gone.
+            self.set_status(&pod::KIND, self.pod_sets.status());
+        }
+        has_changed
+    }
+
     /// What keeps it from being current, a line each.
     pub fn waiting_for(&self) -> String {
-        let line = |(kind, status): (&ApiKind, &Status)| match status {
+        let line = |(kind, status): (ApiKind, &Status)| match status {
             Status::NotRead => Some(format!("{}: not read yet\n", kind.plural)),
             Status::Stale(why) => Some(format!("{}: {why}\n", kind.plural)),
             Status::Current | Status::Unavailable(_) => None,
         };
-        self.statuses.iter().filter_map(line).collect()
+        let is_listing = self.pod_sets.is_growing() && !self.statuses.contains_key(&pod::KIND);
+        let pods = is_listing.then_some((&pod::KIND, &Status::NotRead));
+        let others = self.statuses.iter().map(|(&kind, status)| (kind, status));
+        others.chain(pods).filter_map(line).collect()
     }
 
     /// On the optional kinds that cannot be read.
@@ -79,7 +104,7 @@ impl View {
     }
 
     pub fn unreadable(&self) -> usize {
-        self.unreadable.len()
+        self.unreadable.len() + self.pod_sets.unreadable()
     }
 
     pub fn has_unreadable(&self, kind: ApiKind) -> bool {
@@ -100,6 +125,10 @@ impl View {
                 self.inventory.remove_pod(&pod.name, pod.node.as_deref());
             }
             Change::Remove(kind, item) => self.remove(kind, item.name),
+            Change::Pods(set, change) => {
+                self.pod_sets.apply(&set, *change, &mut self.inventory);
+                self.set_status(&pod::KIND, self.pod_sets.status());
+            }
             Change::Replace(kind, items) => self.replace(kind, items),
             Change::Outdated(name) => self.inventory.hold(Kind::DaemonSet, name.as_str()),
             Change::Fetched(Fetched { namespaces, daemons, deleted, outdated }) => {
@@ -188,13 +217,7 @@ impl View {
             }
             Err(unreadable) => {
                 if self.unreadable.insert((kind, name.clone())) {
-                    let (kind, name, error) = (kind.kind, kind.shown(&name), unreadable.cause);
-                    tracing::warn!(
-                        kind,
-                        name,
-                        error,
-                        "an object cannot be read; its results are not updated"
-                    );
+                    warn_of_unreadable(kind.kind, kind.shown(&name), &unreadable.cause);
                 }
                 match (unreadable.stand_in, stored) {
                     (Some(stand_in), _) => self.inventory.apply(stand_in),

@@ -1,10 +1,9 @@
 //! The four endpoints. They serve the last snapshot, and wait for neither a round nor the API server.
 
 use std::{
-    cell::{OnceCell, RefCell, RefMut},
     collections::VecDeque,
-    convert::Infallible,
-    io, net,
+    io::{self, Write},
+    net,
     rc::Rc,
     sync::{Arc, Weak},
     thread,
@@ -12,8 +11,6 @@ use std::{
 };
 
 use anyhow::Result;
-use bytes::{Buf, Bytes, buf::Chain};
-use http_body_util::Full;
 use hyper::{Method, Response, StatusCode, header, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use jiff::Timestamp;
@@ -21,14 +18,15 @@ use nodemuster_core::{advice::Kubectl, ownership::Ownership};
 use tokio::{
     net::{TcpListener, TcpStream},
     runtime,
-    sync::watch,
-    task::{JoinHandle, LocalSet, spawn_local, yield_now},
+    sync::{Mutex, watch},
+    task::{JoinHandle, LocalSet, spawn_blocking, spawn_local, yield_now},
     time::{sleep, timeout},
 };
 
 use super::{
     json::Document,
     metrics::{process, verdicts},
+    spool::{Body, Spool},
 };
 use crate::{
     api::client::Counters,
@@ -41,6 +39,8 @@ const MAX_CONNECTIONS: usize = 64;
 const HEADER_TIMEOUT: Duration = secs(10);
 const CONNECTION_TIMEOUT: Duration = secs(30);
 const MAX_HEADER_BYTES: usize = 16 << 10;
+/// A body for more nodes is made on another thread, or a probe would wait for it.
+const MAX_NODES_IN_PLACE: usize = 50;
 
 const TEXT: &str = "text/plain; charset=utf-8";
 
@@ -50,17 +50,19 @@ pub struct Site {
     started: Timestamp,
     snapshots: watch::Receiver<Snapshot>,
     counters: Arc<Counters>,
-    bodies: RefCell<Bodies>,
+    metrics: Mutex<Cached>,
+    report: Mutex<Cached>,
 }
 
-/// Each is made once for one round's results, so that many readers cost no more than one.
+/// A body is made once for one round's results, so that many readers cost no more than one.
 #[derive(Default)]
-struct Bodies {
+struct Cached {
     of: Weak<Results>,
-    metrics: OnceCell<Bytes>,
-    /// One while out of sync, one while in sync.
-    report: [OnceCell<Bytes>; 2],
+    synced: bool,
+    body: Spool,
 }
+
+type Render = fn(&Results, bool, &mut dyn Write) -> io::Result<()>;
 
 impl Site {
     pub fn new(
@@ -68,38 +70,34 @@ impl Site {
         snapshots: watch::Receiver<Snapshot>,
         counters: Arc<Counters>,
     ) -> Self {
-        Self {
-            component,
-            started: Timestamp::now(),
-            snapshots,
-            counters,
-            bodies: RefCell::default(),
+        let (metrics, report) = Default::default();
+        Self { component, started: Timestamp::now(), snapshots, counters, metrics, report }
+    }
+
+    /// The newest snapshot, and the body for its results if it has any.
+    async fn body(
+        &self,
+        cache: &Mutex<Cached>,
+        render: Render,
+    ) -> io::Result<(Snapshot, Option<Spool>)> {
+        let mut cached = cache.lock().await;
+        let snapshot = self.snapshots.borrow().clone();
+        let Some(results) = snapshot.results.clone() else { return Ok((snapshot, None)) };
+        let (of, synced) = (Arc::downgrade(&results), snapshot.synced);
+        if !cached.of.ptr_eq(&of) || cached.synced != synced {
+            let is_quick = results.report.nodes.len() <= MAX_NODES_IN_PLACE;
+            let render = move || Spool::of(|out| render(&results, synced, out));
+            let body = if is_quick { render()? } else { spawn_blocking(render).await?? };
+            *cached = Cached { of, synced, body };
         }
+        Ok((snapshot, Some(cached.body.clone())))
     }
+}
 
-    fn bodies(&self, results: &Arc<Results>) -> RefMut<'_, Bodies> {
-        let (mut bodies, of) = (self.bodies.borrow_mut(), Arc::downgrade(results));
-        if !bodies.of.ptr_eq(&of) {
-            *bodies = Bodies { of, ..Bodies::default() };
-        }
-        bodies
-    }
-
-    fn verdict_series(&self, results: &Arc<Results>) -> Bytes {
-        self.bodies(results).metrics.get_or_init(|| verdicts::render(results).into()).clone()
-    }
-
-    fn report(&self, results: &Arc<Results>, synced: bool) -> Bytes {
-        let render = || {
-            let (kubectl, mut body) = (Kubectl::default(), vec![]);
-            let agents = results.ownership.as_ref().map(Ownership::agents);
-            let document = Document::of_report(&results.report, false, &kubectl);
-            // Writing to memory cannot fail.
-            let _ = document.about(None, results.at).served(synced, agents).write(&mut body);
-            body.into()
-        };
-        self.bodies(results).report[usize::from(synced)].get_or_init(render).clone()
-    }
+fn write_report(results: &Results, synced: bool, out: &mut dyn Write) -> io::Result<()> {
+    let (kubectl, agents) = (Kubectl::default(), results.ownership.as_ref().map(Ownership::agents));
+    let document = Document::of_report(&results.report, false, &kubectl);
+    document.about(None, results.at).served(synced, agents).write(out)
 }
 
 pub async fn bind(address: &str) -> Result<net::TcpListener> {
@@ -123,7 +121,8 @@ pub async fn bind(address: &str) -> Result<net::TcpListener> {
 
 /// Serves on a thread of its own, so that no round delays an answer, however long it takes.
 pub fn start(listener: net::TcpListener, site: Site) -> io::Result<()> {
-    let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime =
+        runtime::Builder::new_current_thread().max_blocking_threads(2).enable_all().build()?;
     let listener = {
         let _context = runtime.enter();
         TcpListener::from_std(listener)?
@@ -153,12 +152,10 @@ async fn accept(listener: TcpListener, site: Rc<Site>) {
 }
 
 async fn answer(stream: TcpStream, site: Rc<Site>) {
+    let site = &*site;
     let service = service_fn(|request| {
-        std::future::ready(Ok::<_, Infallible>(respond(
-            request.method(),
-            request.uri().path(),
-            &site,
-        )))
+        let (method, uri) = (request.method().clone(), request.uri().clone());
+        async move { respond(&method, uri.path(), site).await }
     });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
@@ -172,43 +169,37 @@ async fn answer(stream: TcpStream, site: Rc<Site>) {
     let _ = timeout(CONNECTION_TIMEOUT, connection).await;
 }
 
-type Body = Full<Chain<Bytes, Bytes>>;
-
-pub fn respond(method: &Method, path: &str, site: &Site) -> Response<Body> {
-    let text = |status, text: String| reply(status, TEXT, Bytes::new(), text);
+pub async fn respond(method: &Method, path: &str, site: &Site) -> io::Result<Response<Body>> {
+    let text = |status, text: String| reply(status, TEXT, Spool::default().body(text.into()));
+    let waiting = |snapshot: &Snapshot| {
+        let why = format!("waiting for the first sync\n{}", snapshot.waiting_for);
+        text(StatusCode::SERVICE_UNAVAILABLE, why)
+    };
     if method != Method::GET && method != Method::HEAD {
         let mut response = text(StatusCode::METHOD_NOT_ALLOWED, "only GET and HEAD\n".into());
         response.headers_mut().insert(header::ALLOW, header::HeaderValue::from_static("GET, HEAD"));
-        return response;
+        return Ok(response);
     }
-    let snapshot = site.snapshots.borrow().clone();
-    match (path, &snapshot.results) {
-        ("/metrics", results) => {
-            let verdicts = results.as_ref().map(|results| site.verdict_series(results));
-            let process = process::render(site.component, site.started, &snapshot, &site.counters);
+    Ok(match path {
+        "/metrics" => {
+            let render: Render = |results, _, out| verdicts::write(results, out);
+            let (snapshot, verdicts) = site.body(&site.metrics, render).await?;
+            let process = process::render(site.component, site.started, &snapshot, &site.counters)?;
             let format = "text/plain; version=0.0.4; charset=utf-8";
-            reply(StatusCode::OK, format, verdicts.unwrap_or_default(), process)
+            reply(StatusCode::OK, format, verdicts.unwrap_or_default().body(process))
         }
-        ("/healthz", _) | ("/readyz", Some(_)) => text(StatusCode::OK, "ok\n".into()),
-        ("/report", Some(results)) => {
-            let report = site.report(results, snapshot.synced);
-            reply(StatusCode::OK, "application/json", report, String::new())
-        }
-        ("/readyz" | "/report", None) => {
-            let waiting = format!("waiting for the first sync\n{}", snapshot.waiting_for);
-            text(StatusCode::SERVICE_UNAVAILABLE, waiting)
-        }
+        "/report" => match site.body(&site.report, write_report).await? {
+            (_, Some(report)) => reply(StatusCode::OK, "application/json", report.body(vec![])),
+            (snapshot, None) => waiting(&snapshot),
+        },
+        "/readyz" if site.snapshots.borrow().results.is_none() => waiting(&site.snapshots.borrow()),
+        "/healthz" | "/readyz" => text(StatusCode::OK, "ok\n".into()),
         _ => text(StatusCode::NOT_FOUND, "try /metrics, /report, /healthz or /readyz\n".into()),
-    }
+    })
 }
 
-fn reply(
-    status: StatusCode,
-    content_type: &'static str,
-    shared: Bytes,
-    own: String,
-) -> Response<Body> {
-    let mut response = Response::new(Full::new(shared.chain(Bytes::from(own))));
+fn reply(status: StatusCode, content_type: &'static str, body: Body) -> Response<Body> {
+    let mut response = Response::new(body);
     *response.status_mut() = status;
     let headers = response.headers_mut();
     headers.insert(header::CONTENT_TYPE, header::HeaderValue::from_static(content_type));

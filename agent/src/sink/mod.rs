@@ -10,5 +10,6 @@ pub mod log;
 pub mod markdown;
 pub mod metrics;
 pub mod outline;
+mod spool;
 pub mod terminal;
 pub mod text;

@@ -2,6 +2,7 @@
 
 use nodemuster_core::{
     history::{Key, StoredGap},
+    inventory::PodSet,
     model::{daemonset::DaemonSet, name::Name, object::Object},
 };
 use tokio::sync::{mpsc, watch};
@@ -17,6 +18,8 @@ pub enum Change {
     Clear(&'static Descriptor),
     Apply(&'static Descriptor, Vec<Item>),
     Remove(&'static Descriptor, Item),
+    /// One of the above, for one set of a cluster's pods.
+    Pods(PodSet, Box<Self>),
     /// All objects of an optional kind, in one step.
     Replace(&'static Descriptor, Vec<Item>),
     /// An agent's copy of this DaemonSet is out of date, and is about to be fetched.
@@ -28,6 +31,15 @@ pub enum Change {
     Unscheduled(Name, Vec<Object>),
     /// What a read of earlier Events found, which may be nothing.
     Stored(Vec<Stored>),
+}
+
+impl Change {
+    pub fn is_status(&self) -> bool {
+        match self {
+            Self::Pods(_, change) => change.is_status(),
+            change => matches!(change, Self::Status(..)),
+        }
+    }
 }
 
 /// Whether the objects of one kind can be trusted.
@@ -71,17 +83,29 @@ pub struct Stored {
 }
 
 #[derive(Clone)]
-pub struct Changes(mpsc::Sender<Change>);
+pub struct Changes {
+    sender: mpsc::Sender<Change>,
+    pods: Option<PodSet>,
+}
 
 impl Changes {
     pub fn channel() -> (Self, mpsc::Receiver<Change>) {
         let (sender, receiver) = mpsc::channel(CAPACITY);
-        (Self(sender), receiver)
+        (Self { sender, pods: None }, receiver)
+    }
+
+    /// The same channel, for changes that are all about `set`.
+    pub fn for_pods(&self, set: &PodSet) -> Self {
+        Self { sender: self.sender.clone(), pods: Some(set.clone()) }
     }
 
     pub async fn send(&self, change: Change) {
+        let change = match &self.pods {
+            Some(set) => Change::Pods(set.clone(), change.into()),
+            None => change,
+        };
         // The receiver goes only as the process ends.
-        let _ = self.0.send(change).await;
+        let _ = self.sender.send(change).await;
     }
 }
 

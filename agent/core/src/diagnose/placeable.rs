@@ -12,7 +12,7 @@ use super::{
     tolerated::blocking_taints,
 };
 use crate::{
-    inventory::Inventory,
+    inventory::{Inventory, NodeIndex},
     model::{
         deployment::Deployment,
         name::Name,
@@ -47,36 +47,88 @@ pub fn helpers<'a>(
     helpers
 }
 
-/// `None` if a node is open, as the pod then waits for room; or if it selects none, as it then
-/// waits for a pool to be scaled up.
-pub fn of_pod(pod: &WaitingPod, inventory: &Inventory, policy: &Policy) -> Option<Problems> {
-    let usable = inventory.nodes().filter(|node| node.readiness != Readiness::Lost);
-    let closed = closed_nodes(usable, &pod.scheduling, |_| true, inventory, policy)?;
-    let inherited = (pod.parent.as_ref())
-        .and_then(|parent| inventory.evidence.parents.get(&(parent.kind, parent.name.clone())));
-    let (blocking, mut unplaceable) = summarise(inherited, &closed);
-    if let Some(job) = pod.job() {
-        let siblings = inventory.pods.waiting.values().filter(|it| it.job() == Some(job));
-        unplaceable.siblings =
-            siblings.map(|it| &it.name).filter(|name| **name != pod.name).cloned().collect();
+/// A pod that selects no more nodes than this is checked against each.
+const FEW_NODES: usize = 32;
+
+/// Checks waiting pods against the nodes. There may be thousands of both, but then each pod asks
+/// for a few nodes, or many pods ask for the same.
+pub struct Placer<'a> {
+    inventory: &'a Inventory,
+    policy: &'a Policy,
+    index: NodeIndex<'a>,
+    by_job: BTreeMap<&'a Name, Vec<&'a Arc<WaitingPod>>>,
+    /// For the pods that select many nodes.
+    known: Vec<(Request, Option<Stranded>)>,
+}
+
+/// A pod's scheduling, and the tolerations in its owner's template.
+type Request = (Scheduling, Option<Vec<Toleration>>);
+
+/// What is the same for all pods of one [`Request`].
+#[derive(Clone)]
+struct Stranded {
+    blocking: Vec<BlockingTaint>,
+    unplaceable: Unplaceable,
+    opening_soon: Option<Onset>,
+    /// A known pool's nodes would take it.
+    has_pool: bool,
+}
+
+impl<'a> Placer<'a> {
+    pub fn new(inventory: &'a Inventory, policy: &'a Policy) -> Self {
+        let mut by_job = BTreeMap::<_, Vec<_>>::new();
+        for pod in inventory.pods.waiting.values() {
+            pod.job().inspect(|job| by_job.entry(&job.name).or_default().push(pod));
+        }
+        Self { inventory, policy, index: NodeIndex::new(inventory), by_job, known: vec![] }
     }
-    let awaits_node = pod.other_scheduler
-        || inventory.evidence.scaling_up.contains(&pod.name)
-        || pools::would_admit(&pod.scheduling, inventory, policy);
-    let wait = if awaits_node { policy.settle } else { policy.short_settle() };
-    let problem = |check, onset, wait| Problem {
-        check,
-        state: State::Unplaceable,
-        cause: Cause::Stranded(unplaceable.clone()),
-        onset,
-        wait,
-    };
-    let mut list = vec![problem(Check::Bound, Onset::at(pod.created), Wait::For(wait))];
-    list.extend(
-        opening_soon(&closed)
-            .map(|onset| problem(Check::PassingTaint, onset, Wait::Excuses(policy.settle))),
-    );
-    Some(Problems { list, blocking, pod: PodState::NotJudged, changes_at: None })
+
+    /// `None` if a node is open, as the pod then waits for room; or if it selects none, as it then
+    /// waits for a pool to be scaled up.
+    pub fn of_pod(&mut self, pod: &WaitingPod) -> Option<Problems> {
+        let Self { inventory, policy, .. } = *self;
+        let Stranded { blocking, mut unplaceable, opening_soon, has_pool } = self.stranded(pod)?;
+        let of_job = pod.job().and_then(|job| self.by_job.get(&job.name)).into_iter().flatten();
+        let siblings = of_job.filter(|it| it.job() == pod.job() && it.name != pod.name);
+        unplaceable.siblings = siblings.map(|it| it.name.clone()).collect();
+        let awaits_node =
+            pod.other_scheduler || inventory.evidence.scaling_up.contains(&pod.name) || has_pool;
+        let wait = if awaits_node { policy.settle } else { policy.short_settle() };
+        let problem = |check, onset, wait| Problem {
+            check,
+            state: State::Unplaceable,
+            cause: Cause::Stranded(unplaceable.clone()),
+            onset,
+            wait,
+        };
+        let mut list = vec![problem(Check::Bound, Onset::at(pod.created), Wait::For(wait))];
+        let excuse = |onset| problem(Check::PassingTaint, onset, Wait::Excuses(policy.settle));
+        list.extend(opening_soon.map(excuse));
+        Some(Problems { list, blocking, pod: PodState::NotJudged, changes_at: None })
+    }
+
+    fn stranded(&mut self, pod: &WaitingPod) -> Option<Stranded> {
+        let (inventory, policy, scheduling) = (self.inventory, self.policy, &pod.scheduling);
+        let inherited = (pod.parent.as_ref())
+            .and_then(|parent| inventory.evidence.parents.get(&(parent.kind, parent.name.clone())));
+        let check = |nodes: &mut dyn Iterator<Item = &'a Arc<Node>>| {
+            let usable = nodes.filter(|node| node.readiness != Readiness::Lost);
+            let closed = closed_nodes(usable, scheduling, |_| true, inventory, policy)?;
+            let (blocking, unplaceable) = summarise(inherited, &closed);
+            let has_pool = pools::would_admit(scheduling, inventory, policy);
+            Some(Stranded { blocking, unplaceable, opening_soon: opening_soon(&closed), has_pool })
+        };
+        if let Some(few) = self.index.candidates(scheduling, FEW_NODES) {
+            return check(&mut few.into_iter());
+        }
+        let request = (scheduling.clone(), inherited.cloned());
+        if let Some((_, known)) = self.known.iter().find(|(known, _)| *known == request) {
+            return known.clone();
+        }
+        let stranded = check(&mut inventory.nodes());
+        self.known.push((request, stranded.clone()));
+        stranded
+    }
 }
 
 /// The pods of one Deployment.
@@ -116,16 +168,16 @@ pub fn deployments<'a>(
 pub fn of_deployment(
     deployment: &Deployment,
     pods: &Replicas,
-    inventory: &Inventory,
-    policy: &Policy,
+    placer: &mut Placer,
 ) -> Option<Problems> {
+    let Placer { inventory, policy, .. } = *placer;
     // Pods that `helpers` names are findings of their own, in its place.
     if deployment.scaled_to_zero || pods.waiting.iter().any(|pod| policy.is_helper(pod)) {
         return None;
     }
     let mut waiting = pods.waiting.clone();
     waiting.sort_by_key(|pod| pod.created);
-    let unplaceable = waiting.into_iter().find_map(|pod| of_pod(pod, inventory, policy));
+    let unplaceable = waiting.into_iter().find_map(|pod| placer.of_pod(pod));
     match (unplaceable, at_risk(deployment, pods, inventory, policy)) {
         (Some(mut problems), Some(at_risk)) if problems.blocking == at_risk.blocking => {
             problems.list.extend(at_risk.list);

@@ -84,8 +84,7 @@ impl<'a> Expected<'a> {
         'a: 's,
     {
         let (name, mut known) = (subject.name(), self.ignore.borrow_mut());
-        let named =
-            || self.policy.ignore.iter().filter(|rule| subject.is_named_by(rule.target.pattern()));
+        let named = || self.policy.ignore.iter().filter(subject.named_by());
         let named = known.entry(name.clone()).or_insert_with(|| named().collect());
         let own =
             subject.daemon().filter(|_| !required).map(|daemon| self.policy.own_rules(daemon));

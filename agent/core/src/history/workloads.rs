@@ -13,11 +13,11 @@ use crate::{
     diagnose::{
         clues,
         pair::Context,
-        placeable, pools,
+        placeable::{self, Placer},
+        pools,
         problem::Problems,
         wanted::{Expected, is_required},
     },
-    inventory::Inventory,
     model::{node::Node, pool::Fit, reason::State},
     report::{Clue, Finding, Subject},
     time::plus,
@@ -44,11 +44,10 @@ impl Workloads {
             (key, record)
         };
 
+        let mut placer = Placer::new(inventory, policy);
         let helpers = placeable::helpers(inventory, policy);
         for (lineage, pods) in &helpers {
-            let stranded = pods
-                .iter()
-                .find_map(|&pod| Some((pod, placeable::of_pod(pod, inventory, policy)?)));
+            let stranded = pods.iter().find_map(|&pod| Some((pod, placer.of_pod(pod)?)));
             if let Some((pod, problems)) = stranded {
                 self.advance(
                     visit(Key::Workload(lineage.clone()), Subject::Helper(pod.clone())),
@@ -60,7 +59,7 @@ impl Workloads {
             }
         }
         for (deployment, pods) in placeable::deployments(inventory, policy) {
-            if let Some(problems) = placeable::of_deployment(deployment, &pods, inventory, policy) {
+            if let Some(problems) = placeable::of_deployment(deployment, &pods, &mut placer) {
                 let entry = visit(
                     Key::Deployment(deployment.name.clone()),
                     Subject::Deployment(deployment.clone()),
@@ -90,7 +89,7 @@ impl Workloads {
         for (key, mut record) in unvisited {
             let has_pod = matches!(&key, Key::Workload(lineage) if helpers.contains_key(lineage));
             let may_return = !has_pod && round.mode == Mode::Continuous;
-            match may_return.then(|| await_next_try(&mut record, inventory, round)).flatten() {
+            match may_return.then(|| await_next_try(&mut record, &mut placer, round)).flatten() {
                 Some(Linger::Reported(problems)) => {
                     drop(self.advance((key, record), problems, None, expected, round))
                 }
@@ -137,10 +136,9 @@ enum Linger {
 
 /// A Job that fails at its deadline and is made again is one lasting problem. So a helper whose pod
 /// has gone stays a gap for as long as a new one would settle, and keeps its start time for longer.
-fn await_next_try(record: &mut Record, inventory: &Inventory, round: &mut Round) -> Option<Linger> {
+fn await_next_try(record: &mut Record, placer: &mut Placer, round: &mut Round) -> Option<Linger> {
     let Subject::Helper(pod) = &record.subject else { return None };
-    let problems = placeable::of_pod(pod, inventory, round.policy)
-        .filter(|_| record.phase != Phase::Settling)?;
+    let problems = placer.of_pod(pod).filter(|_| record.phase != Phase::Settling)?;
     let gone = *record.podless_since.get_or_insert(round.now);
     let (reported, remembered) = (plus(gone, round.policy.short_settle()), plus(gone, REMEMBER));
     [reported, remembered].into_iter().for_each(|time| round.wake_at(Some(time)));

@@ -1,6 +1,8 @@
 //! The objects that are known of a cluster. Applying a change says which verdicts it made dirty.
 
 mod evidence;
+mod node_index;
+mod pod_sets;
 mod pods;
 
 use std::{
@@ -11,6 +13,8 @@ use std::{
 
 use evidence::Evidence;
 use jiff::Timestamp;
+pub(crate) use node_index::NodeIndex;
+pub use pod_sets::PodSet;
 use pods::Pods;
 
 use crate::model::{

@@ -91,10 +91,14 @@ impl Inventory {
 
     /// The same, for a pod whose node is not known.
     pub fn remove_pod_anywhere(&mut self, name: &Name) {
+        self.remove_pod(name, self.node_of_pod(name).as_deref());
+    }
+
+    /// Searches every node for a daemon pod or a static pod.
+    pub fn node_of_pod(&self, name: &Name) -> Option<String> {
         let mut nodes = self.pods.by_node.iter();
         let holder = nodes.find(|(_, pods)| pods.iter().any(|pod| pod.name == *name));
-        let node = holder.map(|(node, _)| node.clone());
-        self.remove_pod(name, node.as_deref());
+        holder.map(|(node, _)| node.clone())
     }
 
     /// Removes the daemon pods of one node that `unwanted` picks.

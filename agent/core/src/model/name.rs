@@ -1,8 +1,14 @@
 //! Names of namespaced objects, and the globs that the config matches them with.
 
-use std::{fmt, str::FromStr, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    str::FromStr,
+    sync::{Arc, OnceLock},
+};
 
-use globset::{Glob, GlobMatcher};
+use globset::Glob;
+use regex_lite::Regex;
 
 use super::syntax::SyntaxError;
 
@@ -59,9 +65,20 @@ impl FromStr for Name {
 #[derive(Clone, Debug)]
 pub struct Pattern {
     text: Arc<str>,
-    /// `None` for a plain name. A baseline has thousands, and a matcher takes tens of kilobytes.
-    glob: Option<Arc<GlobMatcher>>,
+    form: Form,
 }
+
+/// A config may hold thousands of patterns, so a matcher is made only for a name that needs it.
+#[derive(Clone, Debug)]
+enum Form {
+    Name,
+    /// `{a/b,c/d}`, as `baseline` writes.
+    List,
+    /// With the length of the text ahead of its first special character.
+    Glob(usize, Arc<OnceLock<Option<Regex>>>),
+}
+
+const SPECIAL: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
 
 impl PartialEq for Pattern {
     fn eq(&self, other: &Self) -> bool {
@@ -77,7 +94,32 @@ impl Pattern {
     }
 
     pub fn matches(&self, name: &Name) -> bool {
-        self.glob.as_ref().map_or(*self.text == *name.0, |glob| glob.is_match(name.as_str()))
+        let (text, name) = (&*self.text, name.as_str());
+        match &self.form {
+            Form::Name => text == name,
+            Form::List => text[1..text.len() - 1].split(',').any(|listed| listed == name),
+            Form::Glob(_, regex) => {
+                // globset's own matcher takes tens of kilobytes, and half a megabyte of code.
+                let compile = || Regex::new(Glob::new(text).ok()?.regex()).ok();
+                name.starts_with(self.prefix())
+                    && regex.get_or_init(compile).as_ref().is_some_and(|it| it.is_match(name))
+            }
+        }
+    }
+
+    /// What every name that it matches begins with.
+    fn prefix(&self) -> &str {
+        match self.form {
+            Form::Name => &self.text,
+            Form::List => "",
+            Form::Glob(length, _) => &self.text[..length],
+        }
+    }
+
+    /// Whether it matches any key, without trying those that begin otherwise.
+    pub(crate) fn matches_any<V>(&self, map: &BTreeMap<Name, V>) -> bool {
+        let later = map.range(Name(self.prefix().into())..).map(|(name, _)| name);
+        later.take_while(|name| name.0.starts_with(self.prefix())).any(|name| self.matches(name))
     }
 
     /// The pattern's own text as a name, for a finding about something that does not exist.
@@ -97,7 +139,7 @@ impl FromStr for Pattern {
     type Err = SyntaxError;
 
     fn from_str(text: &str) -> Result<Self, SyntaxError> {
-        // globset panics on a pattern too big to compile.
+        // Within these, every glob compiles.
         const MAX_BYTES: usize = 512;
         const MAX_GROUPS: usize = 16;
         let bad = |why: String| SyntaxError::new("name pattern", text, why);
@@ -109,15 +151,46 @@ impl FromStr for Pattern {
         if !text.contains(['/', '*']) {
             return Err(bad(format!("write NAMESPACE/NAME, or \"*/{text}\" for any namespace")));
         }
-        let glob = text.contains(['*', '?', '[', ']', '{', '}', '\\']).then(|| Glob::new(text));
-        let glob = glob.transpose().map_err(|error| bad(error.kind().to_string()))?;
-        Ok(Self { text: text.into(), glob: glob.map(|glob| glob.compile_matcher().into()) })
+        let is_name = |part: &str| !part.is_empty() && !part.contains(SPECIAL);
+        let list = text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
+        let form = match text.find(SPECIAL) {
+            None => Form::Name,
+            Some(_) if list.is_some_and(|list| list.split(',').all(is_name)) => Form::List,
+            Some(first) => {
+                Glob::new(text).map_err(|error| bad(error.kind().to_string()))?;
+                Form::Glob(first, Arc::default())
+            }
+        };
+        Ok(Self { text: text.into(), form })
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::{
+        prelude::*,
+        test_runner::{Config, RngSeed},
+    };
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(Config { cases: 3000, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn a_pattern_matches_what_globset_does(
+            text in r"([ab/*?,.-]|\*\*|a/b|\[!?[ab^&~-]{1,3}\]|\{[ab/*,]{0,7}\}|\\[ab*]){1,4}",
+            names in prop::collection::vec(("[ab]{1,2}", "[ab.-]{1,2}"), 20),
+        ) {
+            let Ok(pattern) = text.parse::<Pattern>() else { return Ok(()) };
+            let glob = Glob::new(&text).unwrap().compile_matcher();
+            for name in names.iter().map(|(namespace, name)| Name::new(namespace, name)) {
+                let expected = glob.is_match(name.as_str());
+                prop_assert_eq!(pattern.matches(&name), expected, "{}", &name);
+                prop_assert_eq!(pattern.matches_any(&BTreeMap::from([(name, ())])), expected);
+            }
+        }
+    }
 
     #[test]
     fn a_pattern_matches_the_whole_of_namespace_and_name() {

@@ -13,6 +13,7 @@ use crate::model::{
     node::Node,
     pod::WaitingPod,
     reason::{Priority, Reason, State},
+    rule::Ignore,
     scheduling::Scheduling,
     taint::{BlockingTaint, Taint},
 };
@@ -40,8 +41,17 @@ impl Subject {
 
     /// Whether a rule with this pattern is about it. A helper also goes by its lineage.
     pub fn is_named_by(&self, pattern: &Pattern) -> bool {
-        pattern.matches(self.name())
-            || matches!(self, Self::Helper(pod) if pattern.matches(&pod.lineage()))
+        pattern.matches(self.name()) || self.lineage().is_some_and(|it| pattern.matches(&it))
+    }
+
+    /// The same, as a filter for many rules.
+    pub(crate) fn named_by(&self) -> impl Fn(&&Ignore) -> bool {
+        let (name, lineage) = (self.name(), self.lineage().filter(|it| it != self.name()));
+        move |rule| [name].into_iter().chain(&lineage).any(|it| rule.target.pattern().matches(it))
+    }
+
+    fn lineage(&self) -> Option<Name> {
+        if let Self::Helper(pod) = self { Some(pod.lineage()) } else { None }
     }
 
     pub fn kind(&self) -> &'static str {

@@ -264,7 +264,7 @@ impl Process {
     }
 
     pub async fn get(&self, path: &str) -> (u16, String) {
-        let (head, body) = respond(&Method::GET, path, &self.site).into_parts();
+        let (head, body) = respond(&Method::GET, path, &self.site).await.unwrap().into_parts();
         let body = body.collect().await.unwrap().to_bytes();
         (head.status.as_u16(), String::from_utf8(body.into()).unwrap())
     }

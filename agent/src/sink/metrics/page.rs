@@ -1,5 +1,7 @@
 //! Samples in Prometheus's text format.
 
+use std::io::{self, Write};
+
 use prometheus::{
     TextEncoder,
     proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType},
@@ -7,10 +9,21 @@ use prometheus::{
 
 pub type Labels = Vec<(&'static str, String)>;
 
-#[derive(Default)]
-pub struct Page(pub String);
+pub struct Page<'a> {
+    out: &'a mut dyn Write,
+    /// The first failure ends the writing.
+    written: io::Result<()>,
+}
 
-impl Page {
+impl<'a> Page<'a> {
+    pub fn new(out: &'a mut dyn Write) -> Self {
+        Self { out, written: Ok(()) }
+    }
+
+    pub fn finish(self) -> io::Result<()> {
+        self.written
+    }
+
     /// A name that ends in `_total` is a counter's.
     pub fn add(
         &mut self,
@@ -24,7 +37,7 @@ impl Page {
         let mut samples =
             samples.into_iter().map(|(labels, value)| metric(labels, value, is_counter)).peekable();
         let mut header_lines = 0;
-        while samples.peek().is_some() {
+        while self.written.is_ok() && samples.peek().is_some() {
             let mut family = MetricFamily::default();
             family.set_name(name.to_owned());
             family.set_help(help.to_owned());
@@ -32,7 +45,8 @@ impl Page {
             family.set_metric(samples.by_ref().take(BATCH).collect());
             // Fails only for a family with no name or no samples.
             let text = TextEncoder.encode_to_string(&[family]).unwrap_or_default();
-            self.0.extend(text.split_inclusive('\n').skip(header_lines));
+            let new = text.splitn(header_lines + 1, '\n').last().unwrap_or_default();
+            self.written = self.out.write_all(new.as_bytes());
             header_lines = 2;
         }
     }

@@ -1,6 +1,6 @@
 //! The series on how the process itself is doing.
 
-use std::{fs, sync::atomic::Ordering::Relaxed};
+use std::{fs, io, sync::atomic::Ordering::Relaxed};
 
 use jiff::Timestamp;
 use nix::{
@@ -20,8 +20,9 @@ pub fn render(
     started: Timestamp,
     snapshot: &Snapshot,
     counters: &Counters,
-) -> String {
-    let mut page = Page::default();
+) -> io::Result<Vec<u8>> {
+    let mut text = vec![];
+    let mut page = Page::new(&mut text);
     let build = vec![
         ("version", env!("CARGO_PKG_VERSION").to_owned()),
         ("component", component.to_owned()),
@@ -91,7 +92,7 @@ pub fn render(
     ] {
         page.add_one(name, help, value);
     }
-    page.0
+    page.finish().map(|()| text)
 }
 
 fn cpu_seconds() -> Option<f64> {

@@ -1,5 +1,7 @@
 //! The series that change with the verdicts.
 
+use std::io::{self, Write};
+
 use nodemuster_core::{
     model::{node::Readiness, reason::State},
     report::{Finding, NoteKind},
@@ -11,8 +13,8 @@ use super::{
 };
 use crate::runtime::snapshot::{Results, reports_finding};
 
-pub fn render(results: &Results) -> String {
-    let (mut page, report) = (Page::default(), &results.report);
+pub fn write(results: &Results, out: &mut dyn Write) -> io::Result<()> {
+    let (mut page, report) = (Page::new(out), &results.report);
     let ours = || report.pairs().filter(|pair| reports_finding(results.ownership.as_ref(), pair));
     page.add(
         "nodemuster_daemon_gap_start_time_seconds",
@@ -46,7 +48,7 @@ pub fn render(results: &Results) -> String {
             .map(|pair| (labels::pair(pair), pair.has_ready_pod.into())),
         ),
     }
-    page.0
+    page.finish()
 }
 
 fn add_nodes(page: &mut Page, Results { report, ownership, .. }: &Results) {

@@ -12,9 +12,10 @@
 use std::{cell::Cell, convert::Infallible, future::pending, rc::Rc, time::Duration};
 
 use hyper::StatusCode;
+use nodemuster_core::inventory::PodSet;
 use tokio::{
     select,
-    sync::Notify,
+    sync::{Mutex, Notify},
     time::{Instant, sleep, sleep_until},
 };
 
@@ -46,12 +47,31 @@ const MAX_BAD_ANSWERS: u32 = 5;
 const MAX_RESUME_AGE: Duration = secs(60);
 
 /// What the feeds of one process have in common.
+#[derive(Clone)]
 pub struct Context {
     pub api: Rc<Api>,
     pub changes: Changes,
-    pub etcd: Etcd,
+    pub etcd: Rc<Etcd>,
     /// Raised when a request gets no answer: what silenced it may have silenced the watches.
-    pub silence: Notify,
+    pub silence: Rc<Notify>,
+    /// Held through each list of a set of pods, as a page of them takes megabytes.
+    pub pod_list: Rc<Mutex<()>>,
+}
+
+impl Context {
+    pub fn new(api: &Rc<Api>, changes: &Changes) -> Rc<Self> {
+        Rc::new(Self {
+            api: api.clone(),
+            changes: changes.clone(),
+            etcd: Etcd::new(api.clone()).into(),
+            silence: Rc::default(),
+            pod_list: Rc::default(),
+        })
+    }
+
+    pub fn for_pods(&self, set: &PodSet) -> Rc<Self> {
+        Rc::new(Self { changes: self.changes.for_pods(set), ..self.clone() })
+    }
 }
 
 /// What becomes of a collection's objects.
@@ -101,13 +121,16 @@ enum End {
 }
 
 impl<H: Handler + 'static> Feed<H> {
-    pub fn spawn(context: &Rc<Context>, collection: Collection, need: Need, handler: H) {
-        tokio::task::spawn_local(
-            Self { context: context.clone(), collection, need, handler }.run(),
-        );
+    pub fn new(context: &Rc<Context>, collection: Collection, need: Need, handler: H) -> Self {
+        Self { context: context.clone(), collection, need, handler }
     }
 
-    async fn run(self) {
+    /// Runs it for as long as the process.
+    pub fn spawn(context: &Rc<Context>, collection: Collection, need: Need, handler: H) {
+        tokio::task::spawn_local(Self::new(context, collection, need, handler).run());
+    }
+
+    pub async fn run(self) {
         let mut restores = self.context.etcd.restores();
         let (mut step, mut retry) = (Step::List, Retry::default());
         loop {

@@ -2,9 +2,7 @@
 
 use std::{rc::Rc, time::Duration};
 
-use tokio::sync::Notify;
-
-use super::{daemons, etcd::Etcd, feed::Context, mirror::mirror};
+use super::{daemons, feed::Context, mirror::mirror, pods::PodFeeds};
 use crate::{
     api::{
         client::Api,
@@ -26,7 +24,7 @@ pub fn node(
     relist: Duration,
     options: Options,
 ) -> Vec<&'static Descriptor> {
-    let context = context(api, changes);
+    let context = Context::new(api, changes);
     let nodes = Collection::new(&node::KIND).with_fields(format!("metadata.name={name}"));
     mirror(&context, nodes, Consistency::Latest);
     // etcd has no index by node, so a consistent list may read every pod of the cluster.
@@ -36,20 +34,12 @@ pub fn node(
     vec![&node::KIND, &pod::KIND, &revision::KIND, &daemonset::KIND]
 }
 
-/// Every kind that is listed.
-pub fn cluster(api: &Rc<Api>, changes: &Changes) -> Vec<&'static Descriptor> {
-    let (context, kinds) = (context(api, changes), Vec::from_iter(registry::listed()));
+/// Every kind that is listed. Which pods matter depends on the rest, so the runtime picks those.
+pub fn cluster(api: &Rc<Api>, changes: &Changes) -> (Vec<&'static Descriptor>, PodFeeds) {
+    let context = Context::new(api, changes);
+    let kinds: Vec<_> = registry::listed().filter(|kind| **kind != pod::KIND).collect();
     for kind in &kinds {
         mirror(&context, Collection::new(kind), Consistency::Latest);
     }
-    kinds
-}
-
-fn context(api: &Rc<Api>, changes: &Changes) -> Rc<Context> {
-    Rc::new(Context {
-        api: api.clone(),
-        changes: changes.clone(),
-        etcd: Etcd::new(api.clone()),
-        silence: Notify::new(),
-    })
+    (kinds, PodFeeds::new(context))
 }

@@ -7,15 +7,15 @@ use hyper::StatusCode;
 use jiff::Timestamp;
 use nodemuster_core::{
     history::assess,
-    inventory::{Inventory, PodsRead},
+    inventory::{Inventory, PodSet, PodsRead},
     lookup::lookups,
-    model::reason::Reason,
+    model::{object::Object, reason::Reason},
     policy::Policy,
     report::{Note, NoteKind},
 };
 use tokio::time::sleep;
 
-use super::{lookups::Query, optional};
+use super::{lookups::Query, optional, pods};
 use crate::{
     api::{
         client::Api,
@@ -28,7 +28,7 @@ use crate::{
     wire::{
         descriptor::{Descriptor, Need, Options},
         item::Item,
-        registry,
+        pod, registry,
     },
 };
 
@@ -57,7 +57,15 @@ impl Lister<'_> {
         // Pods come last, so that whatever they belong to has had time to get them.
         for kind in registry::listed() {
             match kind.need {
-                Need::Required => self.list_required(kind, &mut inventory).await?,
+                Need::Required if kind == &pod::KIND => {
+                    for set in inventory.pod_sets() {
+                        self.list_required(pods::collection(&set), Some(&set), &mut inventory)
+                            .await?;
+                    }
+                }
+                Need::Required => {
+                    self.list_required(Collection::new(kind), None, &mut inventory).await?;
+                }
                 Need::Optional => {
                     let cause = self.list_optional(kind, &mut inventory).await;
                     unavailable.extend(cause.map(|cause| (kind, cause)));
@@ -75,15 +83,24 @@ impl Lister<'_> {
         Ok((inventory, notes))
     }
 
+    /// Of a list of pods, only those that `set` holds are taken.
     async fn list_required(
         &mut self,
-        kind: &'static Descriptor,
+        collection: Collection,
+        set: Option<&PodSet>,
         inventory: &mut Inventory,
     ) -> Result<()> {
-        let (api, collection) = (self.api, Collection::new(kind).with_options(self.options));
+        let (api, collection) = (self.api, collection.with_options(self.options));
+        let kind = collection.kind;
         let (mut pages, mut count) = (collection.list(api, Consistency::Latest), 0);
-        while let Some(page) = pages.next().await.map_err(|error| cannot_list(api, kind, &error))? {
+        while let Some(mut page) =
+            pages.next().await.map_err(|error| cannot_list(api, kind, &error))?
+        {
             count += page.len();
+            page.retain(|item| match (set, &item.content) {
+                (Some(set), Ok(Some(Object::Pod(pod)))) => set.holds(pod),
+                _ => true,
+            });
             (self.progress)(&format!("listing {}: {count}", kind.plural));
             if let Some(unreadable) = self.apply(kind, page, inventory) {
                 bail!("cannot read an object in {}: {unreadable}", api.place);

@@ -16,7 +16,8 @@ use crate::{
         watch::WatchEvent,
     },
     source::change::{Change, Unavailable},
-    wire::{descriptor::Need, node},
+    task::Task,
+    wire::{descriptor::Need, node, pod},
 };
 
 /// Follows `collection`. `consistency` is that of its first list.
@@ -30,6 +31,12 @@ pub fn mirror(context: &Rc<Context>, collection: Collection, consistency: Consis
             Feed::spawn(context, collection.may_be_forbidden(), Need::Optional, Optional);
         }
     }
+}
+
+/// Follows one set of a cluster's pods.
+pub fn mirror_pods(context: &Rc<Context>, collection: Collection) -> Task {
+    let handler = Required { consistency: Consistency::Latest, newest: Cell::default() };
+    Task::spawn(Feed::new(context, collection, Need::Required, handler).run())
 }
 
 struct Required {
@@ -52,6 +59,7 @@ impl Handler for Required {
             (Consistency::Cached, Some(seen)) => Consistency::NotOlderThan(seen),
             (consistency, _) => consistency,
         };
+        let _turn = if kind == &pod::KIND { Some(context.pod_list.lock().await) } else { None };
         let mut pages = collection.list(&context.api, consistency);
         let mut page = match pages.next().await {
             // Either this server lags, or no server will ever reach that version again.

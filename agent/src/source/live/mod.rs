@@ -9,4 +9,5 @@ pub mod list;
 pub mod lookups;
 mod mirror;
 pub mod optional;
+pub mod pods;
 pub mod rollouts;

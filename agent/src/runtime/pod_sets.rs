@@ -1,0 +1,107 @@
+//! Which sets of pods `cluster` follows, and whether each can be trusted.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use nodemuster_core::{
+    inventory::{Inventory, PodSet},
+    model::{name::Name, object::Object},
+};
+
+use crate::{
+    source::change::{Change, Status},
+    wire::item::{Item, Unreadable},
+};
+
+#[derive(Default)]
+pub struct PodSets(BTreeMap<PodSet, State>);
+
+#[derive(Default)]
+struct State {
+    /// `None` until its feed first says something.
+    status: Option<Status>,
+    unreadable: BTreeSet<Name>,
+}
+
+impl PodSets {
+    pub fn sets(&self) -> impl Iterator<Item = &PodSet> {
+        self.0.keys()
+    }
+
+    /// Changes to the sets that the inventory calls for, and says whether those are others.
+    pub fn update(&mut self, inventory: &mut Inventory) -> bool {
+        let wanted = inventory.pod_sets();
+        if wanted.iter().eq(self.sets()) {
+            return false;
+        }
+        for (set, _) in self.0.extract_if(.., |set, _| !wanted.contains(set)) {
+            inventory.clear_pods_of(&set);
+        }
+        for set in wanted {
+            self.0.entry(set).or_default();
+        }
+        true
+    }
+
+    /// Whether a new set has yet to be listed. That is no failure, so the last results stand.
+    pub fn is_growing(&self) -> bool {
+        self.0.values().any(|state| state.status.is_none())
+    }
+
+    /// That of the first set which is out of date, if any is.
+    pub fn status(&self) -> Status {
+        let mut known = self.0.values().filter_map(|state| state.status.as_ref());
+        known.find(|status| **status != Status::Current).cloned().unwrap_or(Status::Current)
+    }
+
+    pub fn unreadable(&self) -> usize {
+        self.0.values().flat_map(|state| &state.unreadable).collect::<BTreeSet<_>>().len()
+    }
+
+    pub fn apply(&mut self, set: &PodSet, change: Change, inventory: &mut Inventory) {
+        // A feed that was ended may have left changes in the channel.
+        let Some(state) = self.0.get_mut(set) else { return };
+        match change {
+            Change::Status(_, status) => state.status = Some(status),
+            Change::Clear(_) => {
+                inventory.clear_pods_of(set);
+                state.unreadable.clear();
+            }
+            Change::Apply(_, items) => {
+                items.into_iter().for_each(|item| state.put(set, item, inventory));
+            }
+            Change::Remove(_, Item { name, content, .. }) => {
+                state.unreadable.remove(&name);
+                let node = match content {
+                    Ok(Some(Object::Pod(pod))) => pod.node,
+                    _ => inventory.node_of_pod(&name),
+                };
+                inventory.remove_pod_of(set, &name, node.as_deref());
+            }
+            _ => {}
+        }
+    }
+}
+
+impl State {
+    fn put(&mut self, set: &PodSet, Item { name, content, .. }: Item, inventory: &mut Inventory) {
+        let object = match content {
+            Ok(object) => {
+                self.unreadable.remove(&name);
+                object
+            }
+            Err(Unreadable { cause, stand_in }) => {
+                if self.unreadable.insert(name.clone()) {
+                    warn_of_unreadable("Pod", name.as_str(), &cause);
+                }
+                stand_in
+            }
+        };
+        if let Some(Object::Pod(pod)) = object {
+            inventory.apply_pod_of(set, pod);
+        }
+    }
+}
+
+pub fn warn_of_unreadable(kind: &str, name: &str, error: &str) {
+    tracing::warn!(kind, name, error, "an object cannot be read; its results are not updated");
+}
