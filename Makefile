@@ -46,7 +46,7 @@ draw:
 	cargo run --locked --example draw -- target/drawings $(NODES)
 
 test-cluster: dashboard-tools
-	scripts/tools control-plane install monitoring faults
+	scripts/tools control-plane install monitoring faults lint
 	cargo test --locked --workspace --no-fail-fast -- --include-ignored --skip node:: --test-threads $(TEST_THREADS)
 
 test-node:
@@ -70,5 +70,9 @@ demo:
 bench:
 	scripts/tools control-plane bench monitoring jq
 	$(if $(NODEMUSTER_STATIC_BINARY),,scripts/image-binary)
+	python3 -m venv $(NODEMUSTER_TOOLS)/pyyaml
+	$(NODEMUSTER_TOOLS)/pyyaml/bin/pip install --quiet --only-binary :all: PyYAML==6.0.2
+	cargo build --locked --release --package nodemuster-input --example split
 	cargo run --locked --example bench -- $(if $(SMALL),--small) $(ROWS) \
+	  --split $(or $(CARGO_TARGET_DIR),target)/release/examples/split \
 	  --binary $(or $(NODEMUSTER_STATIC_BINARY),dist/$(if $(filter x86_64,$(shell uname -m)),amd64,arm64)/nodemuster)

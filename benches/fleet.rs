@@ -41,6 +41,7 @@ pub enum Format {
 
 pub struct Fleet {
     pub nodes: usize,
+    layout: Layout,
     format: Format,
     namespace: Stamp,
     node: Stamp,
@@ -49,6 +50,23 @@ pub struct Fleet {
     intolerant_daemon: Stamp,
     pod: Stamp,
     unready_pod: Stamp,
+    pooled_node: Stamp,
+    /// One that selects every node, and one that selects a single node.
+    helpers: [Stamp; 2],
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Layout {
+    Healthy,
+    /// Each pool has a taint of its own, which nothing tolerates. No daemon has a pod.
+    Tainted {
+        pools: usize,
+        has_helpers: bool,
+    },
+}
+
+pub fn pool_name(index: usize) -> String {
+    format!("pool-{index:05}")
 }
 
 /// One object of a [`Fleet`], yet to be written.
@@ -56,6 +74,7 @@ pub struct Item<'a> {
     stamp: &'a Stamp,
     node: usize,
     daemon: usize,
+    pool: usize,
 }
 
 impl Fleet {
@@ -69,7 +88,13 @@ impl Fleet {
         unready_pod["status"]["conditions"] =
             json!([{"type": "Ready", "status": "False", "lastTransitionTime": LONG_AGO}]);
         let stamp = |object| Stamp::new(object, format);
+        let pooled = Object(node.clone()).label("pool=pool-__pool__");
+        let helper = helper();
         Self {
+            pooled_node: stamp(pooled.taint("pool=pool-__pool__:NoSchedule").into()),
+            helpers: [helper.clone(), helper.selecting("kubernetes.io/hostname=node-__node__")]
+                .map(|it| stamp(it.into())),
+            layout: Layout::Healthy,
             nodes,
             format,
             namespace: stamp(namespace),
@@ -82,13 +107,27 @@ impl Fleet {
         }
     }
 
+    pub fn in_tainted_pools(self, pools: usize) -> Self {
+        Self { layout: Layout::Tainted { pools, has_helpers: false }, ..self }
+    }
+
+    /// Adds a waiting Job for each node of the tainted pools.
+    pub fn with_helpers(mut self) -> Self {
+        let Layout::Tainted { has_helpers, .. } = &mut self.layout else { panic!("no pools") };
+        *has_helpers = true;
+        self
+    }
+
     /// How many places the collection has. Not all of the pods' are filled.
     pub fn places(&self, resource: &str) -> usize {
         match resource {
             "namespaces" => 1,
             "nodes" => self.nodes,
             "daemonsets" => DAEMONS,
-            "pods" => self.nodes * DAEMONS,
+            "pods" => match self.layout {
+                Layout::Healthy => self.nodes * DAEMONS,
+                Layout::Tainted { has_helpers, .. } => self.nodes * usize::from(has_helpers),
+            },
             _ => 0,
         }
     }
@@ -99,8 +138,14 @@ impl Fleet {
             "daemonsets" => (0, place),
             _ => (place % self.nodes, place / self.nodes),
         };
+        let pool = match self.layout {
+            Layout::Healthy => None,
+            Layout::Tainted { pools, .. } => Some(node % pools),
+        };
         let stamp = match resource {
             "namespaces" => &self.namespace,
+            "nodes" if pool.is_some() => &self.pooled_node,
+            "pods" if pool.is_some() => &self.helpers[node % 2],
             "nodes" if is_tainted(node) => &self.tainted_node,
             "nodes" => &self.node,
             "daemonsets" if daemon == INTOLERANT => &self.intolerant_daemon,
@@ -109,7 +154,7 @@ impl Fleet {
             _ if daemon == AGENT && has_unready_agent(node) => &self.unready_pod,
             _ => &self.pod,
         };
-        Some(Item { stamp, node, daemon })
+        Some(Item { stamp, node, daemon, pool: pool.unwrap_or_default() })
     }
 
     /// Writes everything as one `List`, and returns its size.
@@ -163,11 +208,13 @@ impl Fleet {
 impl Item<'_> {
     pub fn text(&self) -> String {
         let (node, daemon) = (format!("{:05}", self.node), format!("{:02}", self.daemon));
+        let pool = format!("{:05}", self.pool);
         let mut text = String::with_capacity(self.stamp.length);
         for piece in &self.stamp.pieces {
             text.push_str(match piece.as_str() {
                 "node" => &node,
                 "daemon" => &daemon,
+                "pool" => &pool,
                 literal => literal,
             });
         }
@@ -175,7 +222,7 @@ impl Item<'_> {
     }
 }
 
-/// An object's text, cut at the holes `__node__` and `__daemon__`.
+/// An object's text, cut at the holes `__node__`, `__daemon__` and `__pool__`.
 struct Stamp {
     pieces: Vec<String>,
     length: usize,
@@ -205,6 +252,13 @@ fn indented(object: &Value) -> String {
 
 /// So long that nothing is settling: a pod that the product overlooks becomes a gap.
 const LONG_AGO: &str = "2020-01-01T00:00:00Z";
+
+fn helper() -> Object {
+    let job = json!({"apiVersion": "batch/v1", "kind": "Job", "name": "job-__node__", "controller": true});
+    nodemuster_rig::pod(&format!("{NAMESPACE}/job-__node__-1"))
+        .set("/metadata/ownerReferences", json!([job]))
+        .set("/metadata/creationTimestamp", LONG_AGO)
+}
 
 /// A namespace, a node, two daemons and a pod, with holes in their names and UIDs.
 async fn specimens() -> [Value; 5] {

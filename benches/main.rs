@@ -1,6 +1,8 @@
 //! Measures the release binary beside its baselines. docs/performance.md has the method.
 
 mod fleet;
+mod libyaml;
+mod probe;
 mod rows;
 mod stage;
 mod stand_in;
@@ -24,6 +26,9 @@ pub struct Bench {
     /// The static release binary
     #[arg(long)]
     binary: PathBuf,
+    /// nodemuster-input's example `split`, as a release build
+    #[arg(long)]
+    split: PathBuf,
     /// A tenth of the sizes and durations, to try the harness. The targets are not meant for these
     #[arg(long)]
     small: bool,
@@ -45,8 +50,22 @@ enum Row {
     Live,
     /// The same from a JSON dump
     Json,
-    /// The same from a YAML dump
+    /// The same from a YAML dump, and beside libyaml
     Yaml,
+    /// `check -f` on a support bundle, beside libyaml
+    Bundle,
+    /// The JSON splitter, beside serde_json's reader
+    Splitter,
+    /// Bytes to `check` and `cluster`, with and without tenants' pods
+    Tenants,
+    /// 3,000 `ignore` rules in `check`
+    Ignore,
+    /// The same in an agent, through reloads
+    Reload,
+    /// The same in `cluster`, with 150,000 gaps
+    Gaps,
+    /// `baseline` and helpers at 500 and 5,000 nodes
+    Growth,
     /// `cluster` at 500 and 5,000 nodes
     Cluster,
     /// 20 and 200 agents through a rollout and an API server restart
@@ -71,7 +90,17 @@ impl Bench {
             Row::Dump => rows::check::beside_jq(self).await,
             Row::Live => rows::check::at_scale(self, Format::Served).await,
             Row::Json => rows::check::at_scale(self, Format::Json).await,
-            Row::Yaml => rows::check::at_scale(self, Format::Yaml).await,
+            Row::Yaml => {
+                let at_scale = rows::check::at_scale(self, Format::Yaml).await;
+                rows::check::beside_libyaml(self).await.into_iter().chain(at_scale).collect()
+            }
+            Row::Bundle => rows::bundle::measure(self).await,
+            Row::Splitter => rows::check::splitter(self).await,
+            Row::Tenants => rows::tenants::measure(self).await,
+            Row::Ignore => rows::config::in_check(self).await,
+            Row::Reload => rows::config::in_agent(self).await,
+            Row::Gaps => rows::config::in_cluster(self).await,
+            Row::Growth => rows::growth::measure(self).await,
             Row::Cluster => rows::cluster::measure(self).await,
             Row::Restart => rows::restart::measure(self).await,
             Row::Rules => rows::rules::measure(self).await,

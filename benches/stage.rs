@@ -59,15 +59,23 @@ impl Stage {
     /// One node with all the daemons, and tenants' pods in its other slots.
     pub async fn full_node() -> Self {
         let stage = Self::start(1, DAEMONS).await;
-        let tenants = (DAEMONS..PODS_ON_A_FULL_NODE)
-            .map(|index| workload::tenant_pod(&format!("tenant-{index}"), 0));
-        stage.cluster.api.apply_all(tenants).await;
-        eventually("every pod to run", async || {
-            let running = "/api/v1/pods?fieldSelector=status.phase%3DRunning";
-            stage.cluster.api.list(running).await.len() == PODS_ON_A_FULL_NODE
+        stage.fill_nodes().await;
+        stage
+    }
+
+    pub async fn fill_nodes(&self) {
+        let slots = (0..self.nodes).flat_map(|node| {
+            (self.daemons..PODS_ON_A_FULL_NODE)
+                .map(move |slot| (node, node * PODS_ON_A_FULL_NODE + slot))
+        });
+        let tenants =
+            slots.map(|(node, index)| workload::tenant_pod(&format!("tenant-{index}"), node));
+        self.cluster.api.apply_all(tenants).await;
+        eventually_within(Duration::from_secs(600), "every pod to run", async || {
+            let others = "/api/v1/pods?fieldSelector=status.phase!%3DRunning&limit=1";
+            self.cluster.api.list(others).await.is_empty()
         })
         .await;
-        stage
     }
 
     pub async fn grow_to(&mut self, nodes: usize) {
@@ -104,10 +112,14 @@ impl Stage {
 
     /// Once it has synced, and finds every daemon ready.
     pub async fn agent(&self, bench: &Bench, node: usize) -> Agent {
+        self.agent_with(bench, node, &[]).await
+    }
+
+    pub async fn agent_with(&self, bench: &Bench, node: usize, flags: &[&str]) -> Agent {
         let proxy = Proxy::start(&self.cluster);
         let kubeconfig = self.cluster.kubeconfig_for(&self.agent_token, proxy.address());
         let agent = Agent {
-            product: Nodemuster::agent(&bench.binary, &kubeconfig, &node_name(node), &[]).await,
+            product: Nodemuster::agent(&bench.binary, &kubeconfig, &node_name(node), flags).await,
             proxy,
             daemons: self.daemons,
         };

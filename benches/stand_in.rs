@@ -128,7 +128,8 @@ impl Server {
                 (StatusCode::OK, self.watch(from as u64))
             }
             // The check that etcd answers, which selects nothing.
-            "nodes" if query.contains_key("fieldSelector") => {
+            // A fleet that is served has neither waiting pods nor static ones.
+            "nodes" | "pods" if query.contains_key("fieldSelector") => {
                 (StatusCode::OK, whole(self.page("", None, None)))
             }
             _ => (StatusCode::OK, whole(self.page(resource, number("continue"), number("limit")))),

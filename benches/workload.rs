@@ -94,6 +94,6 @@ fn fleshed_out(object: Object) -> Object {
 }
 
 /// Random, so that lists do not compress better than real ones.
-fn hex(length: usize) -> String {
+pub fn hex(length: usize) -> String {
     (0..length).map(|_| fastrand::digit(16)).collect()
 }

@@ -1,34 +1,3 @@
-//! The `nodemuster` binary. Data flows one way, from a source through the core to a sink, and
-//! only `command` knows both ends.
-
-mod api;
-mod cli;
-mod clock;
-mod command;
-mod config;
-mod failure;
-mod pace;
-mod runtime;
-#[cfg(test)]
-mod scenarios;
-mod sink;
-mod source;
-mod task;
-mod text;
-mod wire;
-
-use std::process::ExitCode;
-
-use command::Outcome;
-
-fn main() -> ExitCode {
-    let cli = cli::parse();
-    match command::run(cli) {
-        Ok(Outcome::Clean) => ExitCode::SUCCESS,
-        Ok(Outcome::Gaps) => ExitCode::from(1),
-        Err(error) => {
-            sink::terminal::complain(&error);
-            ExitCode::from(2)
-        }
-    }
+fn main() -> std::process::ExitCode {
+    nodemuster::main()
 }

@@ -1,4 +1,4 @@
-//! `check` on large clusters: beside jq, and beside itself at a tenth of the size.
+//! `check` on large clusters: beside jq and libyaml, and beside itself at a tenth of the size.
 
 use std::ffi::OsStr;
 use std::path::Path;
@@ -9,11 +9,12 @@ use nodemuster_rig::{Scratch, tool};
 use super::{TENFOLD_MEMORY, TENFOLD_TIME};
 use crate::Bench;
 use crate::fleet::{Fleet, Format};
+use crate::libyaml;
 use crate::stand_in::StandIn;
-use crate::table::{Figure, Unit};
+use crate::table::{Figure, Unit, median};
 use crate::usage::{Run, median_of};
 
-const RUNS: usize = 3;
+pub const RUNS: usize = 3;
 
 pub async fn beside_jq(bench: &Bench) -> Vec<Figure> {
     let fleet = Fleet::new(bench.size(1000), Format::Json).await;
@@ -39,6 +40,43 @@ pub async fn beside_jq(bench: &Bench) -> Vec<Figure> {
         time("CPU", |run| run.cpu),
         Figure::new(what("peak memory"), Unit::Memory, peak)
             .beside(size, "the file")
+            .at_most_times(0.5),
+    ]
+}
+
+pub async fn beside_libyaml(bench: &Bench) -> Vec<Figure> {
+    let (fleet, scratch) = (Fleet::new(bench.size(200), Format::Yaml).await, Scratch::default());
+    let file = scratch.path().join("dump");
+    fleet.dump(&file).expect("room for the dump");
+    let (mut ours, mut scans) = (Vec::new(), Vec::new());
+    for _ in 0..RUNS {
+        ours.push(check(bench, &fleet, "-f", &file).await.cpu);
+        scans.push(libyaml::scan(&file).await);
+    }
+    let cpu =
+        Figure::new(format!("`check`, {} nodes: CPU", fleet.nodes), Unit::Seconds, median(ours));
+    vec![cpu.beside(median(scans), "libyaml's scan").at_most_times(3.0)]
+}
+
+/// The splitter is the project's own code, so it has to be well ahead of the library's way.
+pub async fn splitter(bench: &Bench) -> Vec<Figure> {
+    let (fleet, scratch) = (Fleet::new(bench.size(200), Format::Json).await, Scratch::default());
+    let file = scratch.path().join("dump");
+    fleet.dump(&file).expect("room for the dump");
+    let (mut ours, mut serde) = (Vec::new(), Vec::new());
+    for _ in 0..RUNS {
+        ours.push(Run::of(&bench.split, &["splitter".as_ref(), file.as_ref()]).await);
+        serde.push(Run::of(&bench.split, &["serde".as_ref(), file.as_ref()]).await);
+    }
+    assert!(
+        ours[0].code == Some(0) && ours[0].stdout == serde[0].stdout,
+        "they find the same items"
+    );
+    let what = format!("cutting {} nodes' JSON into objects: CPU", fleet.nodes);
+    let [ours, serde] = [ours, serde].map(|runs| median_of(&runs, |run| run.cpu));
+    vec![
+        Figure::new(what, Unit::Seconds, ours)
+            .beside(serde, "serde_json's reader")
             .at_most_times(0.5),
     ]
 }
@@ -77,7 +115,7 @@ async fn runs(bench: &Bench, nodes: usize, format: Format, count: usize) -> Vec<
     runs
 }
 
-async fn check(bench: &Bench, fleet: &Fleet, flag: &str, path: &Path) -> Run {
+pub async fn check(bench: &Bench, fleet: &Fleet, flag: &str, path: &Path) -> Run {
     let mut arguments = ["check", "-o", "json", flag].map(OsStr::new).to_vec();
     arguments.push(path.as_ref());
     let run = Run::of(&bench.binary, &arguments).await;

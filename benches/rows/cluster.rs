@@ -8,6 +8,7 @@ use nodemuster_rig::{Nodemuster, eventually_within};
 use super::{TENFOLD_MEMORY, TENFOLD_TIME};
 use crate::Bench;
 use crate::fleet::{AGENT, Fleet, Format};
+use crate::probe::probed;
 use crate::stand_in::StandIn;
 use crate::table::{Figure, MIB, Unit};
 use crate::usage::{cpu, peak_resident, resident};
@@ -26,6 +27,7 @@ struct Cost {
     peak_after_relists: f64,
     series: f64,
     scrape: f64,
+    slowest_probe: f64,
 }
 
 pub async fn measure(bench: &Bench) -> Vec<Figure> {
@@ -42,6 +44,8 @@ pub async fn measure(bench: &Bench) -> Vec<Figure> {
         memory("resident memory", |it| it.resident).at_most(MOST_MEMORY),
         memory("after the relists", |it| it.resident_after_relists).at_most(MOST_MEMORY),
         memory("peak through it all", |it| it.peak_after_relists).at_most(MOST_MEMORY),
+        compare("slowest /healthz in the relists", Unit::Seconds, |it| it.slowest_probe)
+            .at_most(1.0),
         compare("series", Unit::Count, |it| it.series),
         compare("one scrape", Unit::Bytes, |it| it.scrape),
         compare("one full list, not gzipped", Unit::Bytes, |it| it.listed),
@@ -73,13 +77,17 @@ async fn observe(bench: &Bench, nodes: usize) -> Cost {
     let metrics = verify().await;
     let resident_at_first = resident(process);
 
-    for _ in 0..RELISTS {
-        let lists = server.pod_lists();
-        server.forget_history();
-        synced_after(lists + 1).await;
-        verify().await;
-    }
+    let relists = async {
+        for _ in 0..RELISTS {
+            let lists = server.pod_lists();
+            server.forget_history();
+            synced_after(lists + 1).await;
+            verify().await;
+        }
+    };
+    let ((), slowest_probe) = probed(&product, relists).await;
     Cost {
+        slowest_probe,
         cpu,
         listed: listed as f64,
         resident: resident_at_first,

@@ -1,12 +1,16 @@
 //! The measurements. Each panics on a wrong verdict, so that a broken product cannot look cheap.
 
 pub mod agent;
+pub mod bundle;
 pub mod check;
 pub mod churn;
 pub mod cluster;
+pub mod config;
+pub mod growth;
 pub mod latency;
 pub mod restart;
 pub mod rules;
+pub mod tenants;
 pub mod traffic;
 
 /// "Flat" and "no more than", with room for what differs between two runs of the same thing.

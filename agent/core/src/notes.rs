@@ -199,7 +199,8 @@ pub(crate) fn on_pools<'a>(
     }
     messages.extend(assumed.into_iter().map(|(labels, pools)| {
         format!(
-            "the nodes of {} are taken to have {labels}, as most of today's do",
+            "the nodes of {} {} are taken to have {labels}, as most of today's do",
+            if pools.len() == 1 { "pool" } else { "pools" },
             some_of(pools.iter(), 3)
         )
     }));

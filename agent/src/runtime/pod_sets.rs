@@ -13,7 +13,10 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct PodSets(BTreeMap<PodSet, State>);
+pub struct PodSets {
+    sets: BTreeMap<PodSet, State>,
+    last_failed: Option<PodSet>,
+}
 
 #[derive(Default)]
 struct State {
@@ -24,7 +27,7 @@ struct State {
 
 impl PodSets {
     pub fn sets(&self) -> impl Iterator<Item = &PodSet> {
-        self.0.keys()
+        self.sets.keys()
     }
 
     /// Changes to the sets that the inventory calls for, and says whether those are others.
@@ -33,35 +36,42 @@ impl PodSets {
         if wanted.iter().eq(self.sets()) {
             return false;
         }
-        for (set, _) in self.0.extract_if(.., |set, _| !wanted.contains(set)) {
+        for (set, _) in self.sets.extract_if(.., |set, _| !wanted.contains(set)) {
             inventory.clear_pods_of(&set);
         }
         for set in wanted {
-            self.0.entry(set).or_default();
+            self.sets.entry(set).or_default();
         }
         true
     }
 
     /// Whether a new set has yet to be listed. That is no failure, so the last results stand.
     pub fn is_growing(&self) -> bool {
-        self.0.values().any(|state| state.status.is_none())
+        self.sets.values().any(|state| state.status.is_none())
     }
 
-    /// That of the first set which is out of date, if any is.
+    /// That of a set which is out of date, if any is. The latest failure says the most.
     pub fn status(&self) -> Status {
-        let mut known = self.0.values().filter_map(|state| state.status.as_ref());
+        let last = self.last_failed.as_ref().and_then(|set| self.sets.get(set));
+        let mut known =
+            last.into_iter().chain(self.sets.values()).filter_map(|state| state.status.as_ref());
         known.find(|status| **status != Status::Current).cloned().unwrap_or(Status::Current)
     }
 
     pub fn unreadable(&self) -> usize {
-        self.0.values().flat_map(|state| &state.unreadable).collect::<BTreeSet<_>>().len()
+        self.sets.values().flat_map(|state| &state.unreadable).collect::<BTreeSet<_>>().len()
     }
 
     pub fn apply(&mut self, set: &PodSet, change: Change, inventory: &mut Inventory) {
         // A feed that was ended may have left changes in the channel.
-        let Some(state) = self.0.get_mut(set) else { return };
+        let Some(state) = self.sets.get_mut(set) else { return };
         match change {
-            Change::Status(_, status) => state.status = Some(status),
+            Change::Status(_, status) => {
+                if status != Status::Current {
+                    self.last_failed = Some(set.clone());
+                }
+                state.status = Some(status);
+            }
             Change::Clear(_) => {
                 inventory.clear_pods_of(set);
                 state.unreadable.clear();

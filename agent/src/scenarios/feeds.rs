@@ -126,8 +126,9 @@ async fn one_silent_watch_is_replaced_without_a_loss_of_sync() {
         scene.server.befall("pods", Mishap::GoesSilent);
         scene.untaint();
         throughout(secs(53), || process.is_synced()).await;
-        let lengths =
-            scene.requests("watch pods").into_iter().map(|it| it.query["timeoutSeconds"].clone());
+        let watches = scene.requests("watch pods");
+        let of_one_feed = watches.iter().filter(|it| it.fields() == watches[0].fields());
+        let lengths = of_one_feed.map(|it| it.query["timeoutSeconds"].clone());
         assert_eq!(lengths.map(|length| length == "2").collect::<Vec<_>>(), [true, false]);
         assert!(process.gaps().is_empty() && scene.requests("list pods").is_empty());
     }
@@ -195,7 +196,9 @@ async fn history_that_is_always_lost_causes_no_storm_of_lists() {
     scene.server.befall("pods", Mishap::Fails(410));
     sleep(secs(3)).await;
     throughout(secs(90), || !cluster.is_synced()).await;
-    let waits = scene.waits("list pods");
+    let mut lists = scene.requests("list pods");
+    lists.retain(|it| it.namespace.is_some());
+    let waits: Vec<_> = lists.windows(2).map(|pair| pair[1].at - pair[0].at).collect();
     assert!(waits[3..].iter().all(|&wait| lasts(wait, 4.0, 8.0)), "{waits:?}");
 }
 

@@ -8,6 +8,7 @@ mod events;
 mod feeds;
 mod objects;
 mod optional;
+mod pod_sets;
 mod restarts;
 mod rounds;
 mod series;

@@ -9,7 +9,7 @@ use nodemuster_core::{
     },
     words::clip,
 };
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
 use super::{
     descriptor::{Descriptor, Need, Options, Scope, Source, Wire, parse},
@@ -28,6 +28,18 @@ pub static KIND: Descriptor = Descriptor {
     parse: parse::<Event>,
 };
 
+/// False only for the text of an Event that would be dropped once it is parsed.
+pub fn may_matter(text: &str) -> bool {
+    ["Warning", "FailedCreate", "TriggeredScaleUp", "Nominated"].iter().any(|it| text.contains(it))
+}
+
+/// Rancher's support bundles spell an absent time as the text `null`.
+fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>, D::Error> {
+    let text = Option::<String>::deserialize(deserializer)?.filter(|text| text != "null");
+    let parse = |text: String| text.parse().map_err(|_| D::Error::custom("expected a time"));
+    text.map(parse).transpose()
+}
+
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Event {
@@ -38,8 +50,9 @@ struct Event {
     reason: Option<String>,
     #[serde(alias = "note")]
     message: Option<String>,
-    #[serde(alias = "deprecatedLastTimestamp")]
+    #[serde(alias = "deprecatedLastTimestamp", default, deserialize_with = "time")]
     last_timestamp: Option<Timestamp>,
+    #[serde(default, deserialize_with = "time")]
     event_time: Option<Timestamp>,
     series: Option<Series>,
     r#type: Option<String>,

@@ -9,10 +9,11 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail};
 use flate2::read::MultiGzDecoder;
+use nodemuster_input::limits;
 
 use super::{
     contents::Contents,
-    file, limits,
+    file,
     origin::Origin,
     sniff::{Named, is_required},
 };

@@ -3,14 +3,16 @@
 //! Each object is cut down as soon as it has been read, so a dump is never held whole.
 
 use nodemuster_core::{model::object::Object, words::clip};
+use nodemuster_input::{
+    json::{PLAIN_TEXT, Piece, Pieces, lines},
+    outline::{Header, Outline},
+};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, value::RawValue};
 
 use super::{
     contents::{Contents, Purpose},
-    json::{PLAIN_TEXT, Piece, Pieces, lines},
     kindless::Kindless,
-    outline::{Header, Outline},
     sniff::{Format, Named},
 };
 use crate::{
@@ -55,7 +57,7 @@ struct ListMetadata {
 
 impl Pieces for Documents<'_> {
     fn item(&mut self, piece: Piece, list: &Header) -> Result<(), Flaw> {
-        match Header::peek(piece.text.as_bytes(), list.of_items()).descriptor() {
+        match descriptor(&Header::peek(piece.text.as_bytes(), list.of_items())) {
             Some(kind) => self.object(kind, piece),
             None => self.any(piece, Some(list)),
         }
@@ -74,6 +76,10 @@ impl Pieces for Documents<'_> {
             )),
         }
     }
+}
+
+fn descriptor(header: &Header) -> Option<&'static Descriptor> {
+    registry::find(header.kind.as_deref()?, header.api_version.as_deref())
 }
 
 fn is_misspelt(kind: &str, header: &Header) -> bool {
@@ -98,7 +104,7 @@ impl<'a> Documents<'a> {
     /// Notes that the file holds an object, or a list of objects, with this header.
     pub fn saw(&mut self, header: &Header) {
         let header = header.of_items().unwrap_or_else(|| header.clone());
-        match header.descriptor() {
+        match descriptor(&header) {
             // A chart's values can have a `kind` too.
             Some(kind) if header.api_version.is_some() => self.saw_kind(kind),
             None if header.may_be_list() => {}
@@ -135,7 +141,7 @@ impl<'a> Documents<'a> {
         outline.header = outline.header.or(list.and_then(Header::of_items));
         let is_object = outline.header.api_version.is_some() || outline.metadata.is_some();
         self.saw(&outline.header);
-        match (outline.header.descriptor(), &outline.header.kind) {
+        match (descriptor(&outline.header), &outline.header.kind) {
             (None, _) if outline.header.may_be_list() && outline.items.is_some() => {
                 self.list(piece, &outline, list.is_none())?;
             }

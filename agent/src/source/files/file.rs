@@ -3,14 +3,13 @@
 use std::io::{Cursor, Read};
 
 use anyhow::{Result, anyhow};
+use nodemuster_input::{json::Splitter, limits, yaml};
 
 use super::{
     contents::{Contents, Purpose},
     document::{Documents, Shown},
-    json::Splitter,
-    limits, logs,
+    logs,
     sniff::{self, Format, Named, is_required},
-    yaml,
 };
 use crate::{
     failure::failure,
@@ -123,6 +122,9 @@ fn parse(documents: &mut Documents, reader: &mut dyn Read) -> Result<(), Refusal
             return Err(Refusal::Foreign);
         }
         _ => {}
+    }
+    if let Some(fewer) = whole.filter(|_| may_skip).and_then(sniff::without_idle_events) {
+        head = fewer.into_bytes();
     }
 
     let (seen, format) = (documents.contents.seen, sniff::format(&start));

@@ -5,8 +5,8 @@
 use std::io::{self, Read, Write};
 
 use flate2::{Compression, read::DeflateDecoder, write::DeflateEncoder};
+use nodemuster_input::json::Piece;
 
-use super::json::Piece;
 use crate::text::Flaw;
 
 pub struct Kindless {

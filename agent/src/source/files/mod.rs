@@ -1,21 +1,17 @@
 //! Objects from files, folders, archives and standard input.
 //!
-//! `bundle` finds the files, `file` tells their format, `yaml` and `json` cut them into objects,
+//! `bundle` finds the files, `file` tells their format, `nodemuster_input` cuts them into objects,
 //! and `document` gives each object to its kind.
 
 mod bundle;
 mod contents;
 mod document;
 mod file;
-mod json;
 mod kindless;
-mod limits;
 mod logs;
 mod origin;
-mod outline;
 mod sniff;
 mod tally;
-mod yaml;
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -120,4 +116,16 @@ fn read(paths: &[PathBuf], purpose: Purpose, options: Options) -> Result<Content
     let pools = draft::join(std::mem::take(&mut contents.parts));
     contents.objects.extend(pools.into_iter().map(Arc::new).map(Object::PoolDefinition));
     Ok(contents)
+}
+
+/// Whatever `bytes` hold, whether or not that is a whole cluster.
+#[cfg(fuzzing)]
+pub fn inventory_of(mut bytes: &[u8]) -> Result<Inventory> {
+    let options = Options { templates: true, slim: true, ..Options::default() };
+    let (mut contents, mut inventory) = (Contents::default(), Inventory::new(PodsRead::All));
+    file::read_found(&mut Contents::default(), "pods.yaml", &mut { bytes }, options)?;
+    file::read_named(&mut contents, "input", &mut bytes, options)?;
+    let pools = draft::join(contents.parts).into_iter().map(Arc::new).map(Object::PoolDefinition);
+    contents.objects.into_iter().chain(pools).for_each(|object| inventory.apply(object));
+    Ok(inventory)
 }

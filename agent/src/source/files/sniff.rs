@@ -2,7 +2,7 @@
 
 use crate::wire::{
     descriptor::{Descriptor, Need},
-    registry,
+    event, registry,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -78,14 +78,38 @@ fn top_level_kinds(yaml: &str) -> impl Iterator<Item = &str> {
 /// Whether `yaml` is one object, or one list of objects, of a kind that is not read. Most of a
 /// must-gather is, and need not be parsed.
 pub fn is_other_kind(yaml: &str) -> bool {
-    let is_one_document = yaml.starts_with("apiVersion: ") || yaml.starts_with("---\napiVersion: ");
-    let is_one_document = is_one_document && !yaml.contains("\n---") && !yaml.contains("\n...");
     let is_other = |kind: &str| {
         let kind = kind.strip_suffix("List").unwrap_or(kind);
         kind.starts_with(|first: char| first.is_ascii_uppercase()) && !registry::has_name(kind)
     };
-    is_one_document
-        && matches!(top_level_kinds(yaml).collect::<Vec<_>>()[..], [kind] if is_other(kind))
+    only_kind(yaml).is_some_and(is_other)
+}
+
+/// The kind of `yaml`, if that is one document as kubectl writes it.
+fn only_kind(yaml: &str) -> Option<&str> {
+    let is_kubectl = yaml.starts_with("apiVersion: ") || yaml.starts_with("---\napiVersion: ");
+    let mut kinds = top_level_kinds(yaml);
+    let is_one_document = is_kubectl && !yaml.contains("\n---") && !yaml.contains("\n...");
+    is_one_document.then(|| kinds.next().filter(|_| kinds.next().is_none()))?
+}
+
+/// An `EventList` with blank lines in place of each item that cannot be the cause of a gap. Events
+/// are a quarter of a must-gather, and few of them can.
+pub fn without_idle_events(yaml: &str) -> Option<String> {
+    // An alias may point into such an item.
+    let is_plain = only_kind(yaml) == Some("EventList") && !yaml.contains(": *");
+    let (head, rest) = yaml.split_once("\nitems:\n- ").filter(|_| is_plain)?;
+    let (items, tail) = rest.split_once("\nkind: ")?;
+    let mut fewer = format!("{head}\nitems:");
+    for item in items.split("\n- ") {
+        // The last has any other keys of the list behind it.
+        let is_last = item.as_bytes().as_ptr_range().end == items.as_bytes().as_ptr_range().end;
+        match is_last || event::may_matter(item) {
+            true => fewer.extend(["\n- ", item]),
+            false => fewer.extend(item.split('\n').map(|_| '\n')),
+        }
+    }
+    Some(format!("{fewer}\nkind: {tail}"))
 }
 
 /// Whether any document is of a kind that verdicts need. A chart's values have no `apiVersion`.
@@ -112,5 +136,21 @@ impl Named {
             registry::all().find(|kind| Some(kind.plural) == plural && !registry::is_pool(kind))
         };
         Self { file: kind(stem), folder: kind(names.next()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_events_that_can_explain_a_gap_are_left_to_parse_and_they_keep_their_lines() {
+        let list =
+            |items: &[&str]| format!("apiVersion: v1\nitems:\n{}kind: EventList\n", items.concat());
+        let (idle, blank) = ("- reason: Pulled\n  type: Normal\n", "\n\n");
+        let (warning, scale_up) = ("- reason: BackOff\n  type: Warning\n", "- reason: Nominated\n");
+        let fewer = without_idle_events(&list(&[idle, warning, idle, scale_up, idle]));
+        assert_eq!(fewer, Some(list(&[blank, warning, blank, scale_up, idle])));
+        assert_eq!(without_idle_events(&list(&[idle, idle]).replace("EventList", "List")), None);
     }
 }

@@ -5,8 +5,7 @@
 
 use std::io::Read;
 
-use super::{limits, outline::Header};
-use crate::text::Flaw;
+use crate::{limits, outline::Header, text::Flaw};
 
 /// Some of a file's JSON.
 #[derive(Clone, Copy)]

@@ -11,11 +11,11 @@ use std::{
 
 use granit_parser::{Event, Options, Parser, ScalarStyle, ScanError};
 
-use super::{
+use crate::{
     json::{PLAIN_TEXT, Splitter},
     limits,
+    text::Flaw,
 };
-use crate::text::Flaw;
 
 pub fn read(reader: &mut dyn Read, splitter: &mut Splitter) -> Result<(), Flaw> {
     let mut writer = Writer { line: 1, ..Writer::default() };

@@ -8,8 +8,6 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use crate::wire::{descriptor::Descriptor, registry};
-
 #[derive(Clone, Debug, Default)]
 pub struct Header {
     pub api_version: Option<String>,
@@ -33,10 +31,6 @@ impl Header {
             api_version: self.api_version.or(inherited.api_version),
             kind: self.kind.or(inherited.kind),
         }
-    }
-
-    pub fn descriptor(&self) -> Option<&'static Descriptor> {
-        registry::find(self.kind.as_deref()?, self.api_version.as_deref())
     }
 
     /// The header of an item of this list that has none of its own.
