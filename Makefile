@@ -19,6 +19,7 @@ lint: lint-rust lint-shell lint-dashboards
 
 lint-rust:
 	cargo fmt --all --check
+	rustfmt --check --edition 2024 fuzz/parsers.rs
 	cargo check --locked --workspace --all-targets
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 

@@ -68,7 +68,7 @@ fn assert_finds_the_gap(run: Run, notes: &[&str]) {
 
 #[test]
 fn what_no_verdict_needs_is_passed_over_and_counted() {
-    let event = "apiVersion: v1\nkind: Event\nmetadata: {name: e}\neventTime: 'null'\n";
+    let event = "apiVersion: v1\nkind: Event\nmetadata: {name: e}\neventTime: noon\n";
     let mut files = files();
     files.extend([
         ("chart/Chart.yaml", "apiVersion: v2\nname: logs\n".into()),

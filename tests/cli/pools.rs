@@ -89,3 +89,9 @@ fn a_management_clusters_own_dump_says_nothing_of_its_pools() {
     folder.check("-f stored").prints(0, &[]);
     folder.check("-f written").prints(1, &["at-risk"]);
 }
+
+#[test]
+fn a_definition_without_a_name_is_refused() {
+    let folder = cluster().with("pool", DEPLOYMENT.replace("name: db}", "}"));
+    folder.run("what-if -f dump --apply pool").refuses(&["no metadata.name"]);
+}

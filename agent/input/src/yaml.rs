@@ -62,6 +62,10 @@ fn characters(
             let room = (limits::OBJECT_BYTES + 1).saturating_sub(unparsed.get());
             let read = reader.by_ref().take(room as u64).read_line(&mut line);
             unparsed.set(unparsed.get() + read.map_err(|error| failure.set(Some(error))).ok()?);
+            // No-break spaces come with text that is copied from a web page.
+            if !line.is_ascii() {
+                line = line.replace('\u{a0}', " ");
+            }
         }
         line[at..].chars().next().inspect(|character| at += character.len_utf8())
     })
@@ -275,6 +279,7 @@ mod tests {
                 "a:\nb: ~\nc: 'null'\nnull: !!str null",
                 json!({"a": null, "b": null, "c": "null", "null": "null"}),
             ),
+            ("no-break spaces", "a:\n\u{a0}\u{a0}b:\u{a0}1", json!({"a": {"b": 1}})),
             ("a block", "a: |\n  x \"y\"\n  z\n", json!({"a": "x \"y\"\nz\n"})),
             (
                 "aliases",

@@ -7,7 +7,7 @@ use serde_json::{Value, value::RawValue};
 use super::{
     descriptor::{Descriptor, Need, Options, Parsed},
     meta::Metadata,
-    pod, template,
+    pod, registry, template,
 };
 use crate::text::Flaw;
 
@@ -71,9 +71,9 @@ fn quote_scalars(value: &mut Value) {
 fn complete(kind: &Descriptor, mut parsed: Parsed, text: &str, options: Options) -> Parsed {
     if parsed.name.name().is_empty() {
         parsed.object = match kind.need {
-            Need::Required => Err(format!("a {} has no metadata.name; is it cut off?", kind.kind)),
             // A Job that is yet to be made may have only a `generateName`.
-            Need::Optional => Ok(None),
+            Need::Optional if !registry::is_pool(kind) => Ok(None),
+            _ => Err(format!("a {} has no metadata.name; is it cut off?", kind.kind)),
         };
     }
     if let (true, Ok(Some(object))) = (options.templates, &mut parsed.object) {
