@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::{
     inventory::{Inventory, Kind},
-    model::{daemonset::DaemonSet, node::Node},
-    report::Report,
+    model::{daemonset::DaemonSet, name::Name, node::Node},
+    report::{Finding, NodeReport, Report},
 };
 
 /// A platform daemon that nodes have lost, as it no longer wants them.
@@ -16,13 +16,25 @@ pub struct Departure<'a> {
     pub nodes: Vec<&'a str>,
 }
 
-/// Those of `daemons`, as `before` judged them, that have since been deleted, or are critical and
-/// have been narrowed.
-pub fn departures<'a>(
-    daemons: &'a [Arc<DaemonSet>],
-    before: &'a Report,
-    now: &'a Inventory,
-) -> Vec<Departure<'a>> {
+/// The DaemonSets of one round, and the daemons that each node wanted then.
+#[derive(Default)]
+pub struct Before {
+    daemons: Vec<Arc<DaemonSet>>,
+    nodes: Vec<(Arc<Node>, Vec<Name>)>,
+}
+
+impl Before {
+    pub fn of(inventory: &Inventory, report: &Report) -> Self {
+        let wanted = |it: &Arc<NodeReport>| {
+            (it.node.clone(), it.findings.iter().map(Finding::name).cloned().collect())
+        };
+        let nodes = report.nodes.values().map(wanted).collect();
+        Self { daemons: inventory.daemons().cloned().collect(), nodes }
+    }
+}
+
+/// The daemons that have been deleted since `before`, or are critical and have been narrowed.
+pub fn departures<'a>(before: &'a Before, now: &'a Inventory) -> Vec<Departure<'a>> {
     let departure = |old: &'a Arc<DaemonSet>| {
         let new = now.daemon(&old.name);
         let is_narrowable = |new: &Arc<DaemonSet>| old.critical && new.scheduling != old.scheduling;
@@ -31,19 +43,17 @@ pub fn departures<'a>(
         {
             return None;
         }
-        let had = before.nodes.values().filter(|report| report.finding(&old.name).is_some());
+        let had = before.nodes.iter().filter(|(_, wanted)| wanted.contains(&old.name));
         let loses = |node: &Node| {
             new.is_none_or(|new| old.scheduling.selects(node) && !new.scheduling.selects(node))
         };
-        let nodes: Vec<_> = had
-            .filter(|report| loses(&report.node))
-            .map(|report| report.node.name.as_str())
-            .collect();
+        let nodes: Vec<_> =
+            had.filter(|(node, _)| loses(node)).map(|(node, _)| node.name.as_str()).collect();
         (!nodes.is_empty()).then(|| Departure {
             daemon: new.unwrap_or(old),
             was_deleted: new.is_none(),
             nodes,
         })
     };
-    daemons.iter().filter_map(departure).collect()
+    before.daemons.iter().filter_map(departure).collect()
 }

@@ -7,4 +7,5 @@ pub mod json;
 pub mod limits;
 pub mod outline;
 pub mod text;
+mod window;
 pub mod yaml;

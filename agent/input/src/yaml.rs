@@ -3,11 +3,7 @@
 //! Each value stays on its line, so an error in the JSON points into the file. A scalar keeps its
 //! spelling: what JSON would spell another way, such as `1.10` or `yes`, becomes a string.
 
-use std::{
-    cell::Cell,
-    collections::BTreeMap,
-    io::{self, BufRead, BufReader, Read},
-};
+use std::{collections::BTreeMap, io::Read};
 
 use granit_parser::{Event, Options, Parser, ScalarStyle, ScanError};
 
@@ -15,6 +11,7 @@ use crate::{
     json::{PLAIN_TEXT, Splitter},
     limits,
     text::Flaw,
+    window::{Signals, Window},
 };
 
 pub fn read(reader: &mut dyn Read, splitter: &mut Splitter) -> Result<(), Flaw> {
@@ -29,14 +26,12 @@ fn convert(
     writer: &mut Writer,
     splitter: &mut Splitter,
 ) -> Result<(), Flaw> {
-    let (unparsed, failure) = (Cell::new(0), Cell::new(None));
+    let signals = Signals::default();
     let mut options = Options::default();
     options.set_emit_comments(false);
-    let text = characters(reader, &unparsed, &failure);
-    for event in Parser::new_from_iter_with_options(text, options) {
-        // To the parser, either of these looks like the end of the file.
-        failure.take().map_or(Ok(()), Err)?;
-        limits::check_object(unparsed.take(), limits::OBJECT_BYTES)
+    for event in Parser::with_options(Window::new(reader, &signals), options) {
+        signals.failure.take().map_or(Ok(()), Err)?;
+        limits::check_object(signals.unparsed.take(), limits::OBJECT_BYTES)
             .map_err(|why| Flaw::on_line(writer.line, why))?;
 
         let (event, span) = event.map_err(syntax)?;
@@ -47,28 +42,6 @@ fn convert(
         }
     }
     Ok(())
-}
-
-/// The characters of `reader`, which end early on a `failure`, or once `unparsed` is too large.
-fn characters(
-    reader: &mut dyn Read,
-    unparsed: &Cell<usize>,
-    failure: &Cell<Option<io::Error>>,
-) -> impl Iterator<Item = char> {
-    let (mut reader, mut line, mut at) = (BufReader::new(reader), String::new(), 0);
-    std::iter::from_fn(move || {
-        if at == line.len() {
-            (at, _) = (0, line.clear());
-            let room = (limits::OBJECT_BYTES + 1).saturating_sub(unparsed.get());
-            let read = reader.by_ref().take(room as u64).read_line(&mut line);
-            unparsed.set(unparsed.get() + read.map_err(|error| failure.set(Some(error))).ok()?);
-            // No-break spaces come with text that is copied from a web page.
-            if !line.is_ascii() {
-                line = line.replace('\u{a0}', " ");
-            }
-        }
-        line[at..].chars().next().inspect(|character| at += character.len_utf8())
-    })
 }
 
 fn is_json(scalar: &str) -> bool {

@@ -29,5 +29,5 @@ pub trait Events {
     fn adopt(&mut self, stored: &Stored, inventory: &Inventory, policy: &Policy) -> bool;
 
     /// Brings the Events in line with a round that is being published.
-    fn record(&mut self, round: &Round, transitions: &[Transition]);
+    fn record(&mut self, round: &Round, transitions: impl Iterator<Item = Transition>);
 }

@@ -11,7 +11,13 @@ pub mod role;
 pub mod snapshot;
 mod view;
 
-use std::{collections::BTreeSet, convert::Infallible, mem, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    convert::Infallible,
+    mem,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -23,7 +29,7 @@ use nodemuster_core::{
 use tokio::{
     select,
     sync::{mpsc, watch},
-    time::{Instant, sleep_until},
+    time::{Instant, sleep, sleep_until},
 };
 
 use self::{
@@ -51,6 +57,9 @@ const IDLE_POLL: Duration = secs(30);
 /// The longest that one round waits for all of its lookups.
 const LOOKUP_BUDGET: Duration = secs(3);
 const MAX_DEBOUNCE: Duration = secs(1);
+/// These take about 5 MB.
+const MAX_REPLACED: usize = 10_000;
+const READER_BUDGET: Duration = secs(2);
 
 /// Where the changes come from.
 pub struct Sources {
@@ -79,7 +88,7 @@ pub struct Runtime<E> {
     /// What reads of earlier Events have found since the last round, if any has ended.
     stored: Option<Vec<Stored>>,
     /// Not yet given to `events`.
-    transitions: Vec<Transition>,
+    transitions: Vec<Vec<Transition>>,
 }
 
 impl<E: Events> Runtime<E> {
@@ -231,7 +240,7 @@ impl<E: Events> Runtime<E> {
                 Role::Agent(_) => {
                     self.ledger.preview(&self.view.inventory, &self.config.policy, now.wall)
                 }
-                Role::Cluster { .. } => self.update(now.wall),
+                Role::Cluster { .. } => self.update_in_parts(now.wall).await,
             };
             let (inventory, policy) = (&self.view.inventory, &self.config.policy);
             let queries = self.role.queries(inventory, policy, &report);
@@ -271,8 +280,29 @@ impl<E: Events> Runtime<E> {
 
     fn update(&mut self, now: Timestamp) -> Report {
         let inventory = &mut self.view.inventory;
-        self.transitions.extend(self.ledger.update(inventory, &self.config.policy, now));
+        self.transitions.push(self.ledger.update(inventory, &self.config.policy, now));
         self.ledger.report(inventory)
+    }
+
+    /// A snapshot keeps the findings that the ledger replaces. Where those are many, the nodes'
+    /// new findings are served part by part, so that the cluster's gaps are never held twice.
+    async fn update_in_parts(&mut self, now: Timestamp) -> Report {
+        loop {
+            let (inventory, policy) = (&mut self.view.inventory, &self.config.policy);
+            let transitions = self.ledger.update_part(inventory, policy, now, MAX_REPLACED);
+            self.transitions.push(transitions);
+            let report = self.ledger.report(inventory);
+            if !inventory.is_dirty() {
+                return report;
+            }
+            let mut replaced = Weak::new();
+            self.snapshots.send_modify(|snapshot| replaced = snapshot.replace_nodes(report));
+            // A body that is being made from the earlier results holds all of them.
+            let deadline = Instant::now() + READER_BUDGET;
+            while replaced.strong_count() > 0 && Instant::now() < deadline {
+                sleep(READER_BUDGET / 100).await;
+            }
+        }
     }
 
     fn restore(&mut self) {
@@ -299,7 +329,7 @@ impl<E: Events> Runtime<E> {
             ownership: results.ownership.as_ref(),
             now: results.at,
         };
-        self.events.record(&round, &mem::take(&mut self.transitions));
+        self.events.record(&round, mem::take(&mut self.transitions).into_iter().flatten());
         self.snapshots.send_modify(|snapshot| snapshot.publish(Arc::new(results)));
     }
 

@@ -79,7 +79,8 @@ impl PodSets {
             Change::Apply(_, items) => {
                 items.into_iter().for_each(|item| state.put(set, item, inventory));
             }
-            Change::Remove(_, Item { name, content, .. }) => {
+            Change::Remove(_, item) => {
+                let Item { name, content, .. } = *item;
                 state.unreadable.remove(&name);
                 let node = match content {
                     Ok(Some(Object::Pod(pod))) => pod.node,

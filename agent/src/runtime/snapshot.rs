@@ -1,6 +1,9 @@
 //! What the runtime publishes. Readers hold it for as long as they like, on any thread.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Weak},
+};
 
 use jiff::Timestamp;
 use nodemuster_core::{
@@ -61,9 +64,19 @@ impl Snapshot {
         }
         (self.results, self.synced) = (Some(results), true);
     }
+
+    /// Serves the nodes of `report` ahead of the rest of its round. Gives the results so far.
+    pub(super) fn replace_nodes(&mut self, report: Report) -> Weak<Results> {
+        let Some(earlier) = self.results.take() else { return Weak::new() };
+        let mut results = Results::clone(&earlier);
+        results.report.nodes = report.nodes;
+        self.results = Some(results.into());
+        Arc::downgrade(&earlier)
+    }
 }
 
 /// One round's verdicts.
+#[derive(Clone)]
 pub struct Results {
     pub at: Timestamp,
     pub report: Report,

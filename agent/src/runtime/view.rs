@@ -119,12 +119,14 @@ impl View {
                 self.unreadable.retain(|(of, _)| *of != kind);
             }
             Change::Apply(kind, items) => items.into_iter().for_each(|item| self.put(kind, item)),
-            Change::Remove(kind, Item { name, content: Ok(Some(Object::Pod(pod))), .. }) => {
+            Change::Remove(kind, item) => match *item {
                 // With its node, it is found without a search.
-                self.unreadable.remove(&(kind, name));
-                self.inventory.remove_pod(&pod.name, pod.node.as_deref());
-            }
-            Change::Remove(kind, item) => self.remove(kind, item.name),
+                Item { name, content: Ok(Some(Object::Pod(pod))), .. } => {
+                    self.unreadable.remove(&(kind, name));
+                    self.inventory.remove_pod(&pod.name, pod.node.as_deref());
+                }
+                item => self.remove(kind, item.name),
+            },
             Change::Pods(set, change) => {
                 self.pod_sets.apply(&set, *change, &mut self.inventory);
                 self.set_status(&pod::KIND, self.pod_sets.status());

@@ -137,3 +137,21 @@ fn the_endpoints_answer_while_the_runtimes_thread_is_busy() {
     probe.read_to_string(&mut answer).unwrap();
     assert!(answer.starts_with("HTTP/1.1 200"), "{answer}");
 }
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_reload_that_changes_very_many_gaps_waits_for_a_slow_reader_and_then_ends_whole() {
+    let scene = Scene::empty();
+    scene.apply((0..110).map(|number| node(&format!("n{number}"), &["gpu"])));
+    scene.apply((0..100).map(|number| daemon(&format!("d{number}"), &[])));
+    let cluster = scene.start(Cluster);
+    within(secs(5), || cluster.is_synced()).await;
+    let gaps = || cluster.snapshot().results.unwrap().report.gaps().count();
+    assert_eq!(gaps(), 11_000);
+
+    sleep(secs(5)).await;
+    let slow_reader = cluster.snapshot();
+    scene.configure("ignore: [{daemonset: '*', because: meant}]");
+    within(secs(3), || gaps() == 1000).await;
+    assert!(lasts(within(secs(2), || gaps() == 0).await, 1.9, 2.0));
+    assert!(cluster.is_synced() && slow_reader.synced);
+}

@@ -17,7 +17,7 @@ pub enum Change {
     /// A list begins. Its pages follow, and the kind is stale until the last.
     Clear(&'static Descriptor),
     Apply(&'static Descriptor, Vec<Item>),
-    Remove(&'static Descriptor, Item),
+    Remove(&'static Descriptor, Box<Item>),
     /// One of the above, for one set of a cluster's pods.
     Pods(PodSet, Box<Self>),
     /// All objects of an optional kind, in one step.

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// One pod's past spells of unreadiness, within the last two `settle`s.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Spells {
     pub pod: Name,
     spells: Vec<Range<Timestamp>>,

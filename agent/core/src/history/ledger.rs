@@ -9,9 +9,10 @@ use std::{
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 
 use super::{
-    nodes::{NodeEvaluator, Records},
+    nodes::NodeEvaluator,
     phase::Phase,
     record::{Mode, Record, Round},
+    records::Packed,
     timer::Observation,
     transition::{Closure, Key, StoredGap, Transition},
     withdrawals::Withdrawals,
@@ -41,7 +42,7 @@ pub struct Ledger {
     component: Component,
     mode: Mode,
     reports: BTreeMap<String, Arc<NodeReport>>,
-    records: BTreeMap<String, Records>,
+    records: BTreeMap<String, Packed>,
     workloads: Workloads,
     withdrawals: Withdrawals,
     topology: Topology,
@@ -80,14 +81,28 @@ impl Ledger {
         policy: &Policy,
         now: Timestamp,
     ) -> Vec<Transition> {
+        self.update_part(inventory, policy, now, usize::MAX)
+    }
+
+    /// The same, until it has replaced `limit` findings of which something was wrong. The other
+    /// nodes stay dirty.
+    pub fn update_part(
+        &mut self,
+        inventory: &mut Inventory,
+        policy: &Policy,
+        now: Timestamp,
+        limit: usize,
+    ) -> Vec<Transition> {
         let dirty = inventory.take_dirty();
-        self.evaluate(inventory, policy, dirty, now)
+        let (transitions, left) = self.evaluate(inventory, policy, dirty, now, limit);
+        inventory.dirty.nodes = left;
+        transitions
     }
 
     /// What an update would find, without remembering it. It judges every node, so it suits few.
     pub fn preview(&self, inventory: &Inventory, policy: &Policy, now: Timestamp) -> Report {
         let mut trial = self.clone();
-        trial.evaluate(inventory, policy, Dirty::everything(), now);
+        trial.evaluate(inventory, policy, Dirty::everything(), now, usize::MAX);
         trial.report(inventory)
     }
 
@@ -101,7 +116,7 @@ impl Ledger {
         policy: &Policy,
         now: Timestamp,
     ) -> Report {
-        self.evaluate(inventory, policy, Dirty::everything(), now);
+        self.evaluate(inventory, policy, Dirty::everything(), now, usize::MAX);
         self.report(inventory)
     }
 
@@ -132,21 +147,19 @@ impl Ledger {
             let daemon = inventory.daemon(name).cloned().map(Subject::Daemon);
             Record::new(daemon.unwrap_or_else(|| Subject::Absent(name.clone())), false)
         };
-        let record = match &key {
-            Key::Pair { node, daemon } => self
-                .records
-                .entry(node.clone())
-                .or_default()
-                .entry(daemon.clone())
-                .or_insert_with(|| new(daemon)),
-            Key::Workload(name) | Key::Deployment(name) | Key::Pool { daemon: name, .. } => {
-                self.workloads.records.entry(key.clone()).or_insert_with(|| new(name))
+        match &key {
+            Key::Pair { node, daemon } => {
+                self.records.entry(node.clone()).or_default().edit(|records| {
+                    let record = records.entry(daemon.clone()).or_insert_with(|| new(daemon));
+                    record.phase = Phase::Restored(gap);
+                });
+                inventory.mark_node_dirty(node);
             }
-        };
-        record.phase = Phase::Restored(gap);
-        match key {
-            Key::Pair { node, .. } => inventory.mark_node_dirty(&node),
-            _ => inventory.dirty.workloads = true,
+            Key::Workload(name) | Key::Deployment(name) | Key::Pool { daemon: name, .. } => {
+                let record = self.workloads.records.entry(key.clone()).or_insert_with(|| new(name));
+                record.phase = Phase::Restored(gap);
+                inventory.dirty.workloads = true;
+            }
         }
     }
 
@@ -170,20 +183,24 @@ impl Ledger {
 
     /// Follows a step of the wall clock, so that it neither shortens nor stretches any wait.
     pub fn shift_clocks(&mut self, inventory: &mut Inventory, step: SignedDuration) {
-        let pairs = self.records.values_mut().flat_map(Records::values_mut);
-        pairs.chain(self.workloads.records.values_mut()).for_each(|record| record.shift(step));
+        for packed in self.records.values_mut() {
+            packed.edit(|records| records.values_mut().for_each(|record| record.shift(step)));
+        }
+        self.workloads.records.values_mut().for_each(|record| record.shift(step));
         self.withdrawals.shift(step);
         inventory.vanished.values_mut().for_each(|since| *since = plus(*since, step));
         inventory.mark_all_dirty();
     }
 
+    /// Also gives the dirty nodes that it did not reach within `limit`.
     fn evaluate(
         &mut self,
         inventory: &Inventory,
         policy: &Policy,
         mut dirty: Dirty,
         now: Timestamp,
-    ) -> Vec<Transition> {
+        limit: usize,
+    ) -> (Vec<Transition>, BTreeSet<String>) {
         let (mode, is_first) = (self.mode, self.wakes.everything.is_none());
         let first = if mode == Mode::Continuous { Observation::First } else { Observation::Only };
         self.add_due(&mut dirty, now);
@@ -198,13 +215,18 @@ impl Ledger {
             Context { inventory, policy, topology: &self.topology, census: &self.census, now };
         let evaluator =
             NodeEvaluator { context, expected: &expected, withdrawals: &self.withdrawals };
-        for name in dirty.nodes {
+        let mut replaced = 0;
+        while replaced < limit
+            && let Some(name) = dirty.nodes.pop_first()
+        {
             self.wakes.nodes.remove(&name);
             if inventory.is_held(Kind::Node, &name) {
                 continue;
             }
             let (node, mut previous) = (inventory.node(&name), self.reports.remove(&name));
-            let mut records = self.records.remove(&name).unwrap_or_default();
+            let findings = previous.iter().flat_map(|report| &report.findings);
+            replaced += findings.filter(|finding| finding.trouble.is_some()).count();
+            let mut records = self.records.remove(&name).unwrap_or_default().unpack();
             let mut round = Round {
                 policy,
                 mode,
@@ -230,7 +252,7 @@ impl Ledger {
             let report = evaluator.evaluate(node, previous.as_deref(), &mut records, &mut round);
             self.wakes.nodes.extend(round.wake.map(|wake| (name.clone(), wake)));
             if !records.is_empty() && mode != Mode::OneShot {
-                self.records.insert(name.clone(), records);
+                self.records.insert(name.clone(), Packed::new(records));
             }
             self.reports.insert(name, Arc::new(report));
         }
@@ -246,7 +268,7 @@ impl Ledger {
         let midnight = midnight.map_or(Timestamp::MAX, |midnight| midnight.timestamp());
         self.wakes.everything =
             Some(self.withdrawals.next_end(policy).map_or(midnight, |end| end.min(midnight)));
-        transitions
+        (transitions, dirty.nodes)
     }
 
     fn add_due(&self, dirty: &mut Dirty, now: Timestamp) {
@@ -279,7 +301,7 @@ impl Ledger {
             let troubled = self
                 .records
                 .iter()
-                .filter(|(_, records)| rolling.iter().any(|daemon| records.contains_key(*daemon)));
+                .filter(|(_, records)| rolling.iter().any(|daemon| records.has(daemon)));
             dirty.nodes.extend(troubled.map(|(node, _)| node.clone()));
         }
     }

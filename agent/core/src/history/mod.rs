@@ -7,6 +7,7 @@ mod ledger;
 mod nodes;
 mod phase;
 mod record;
+mod records;
 mod timer;
 mod transition;
 mod withdrawals;

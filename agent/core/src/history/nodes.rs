@@ -1,12 +1,10 @@
 //! The records of one node.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     record::{Mode, Record, Round},
+    records::Records,
     transition::Closure,
     withdrawals::Withdrawals,
 };
@@ -27,9 +25,6 @@ use crate::{
     report::{Finding, NodeReport, Subject},
     time::plus,
 };
-
-/// By daemon. A pair with nothing wrong, now or lately, has none.
-pub type Records = BTreeMap<Name, Record>;
 
 pub struct NodeEvaluator<'a> {
     pub context: Context<'a>,

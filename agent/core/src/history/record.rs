@@ -108,6 +108,13 @@ impl Record {
         self.phase == Phase::Clear && self.timers.is_empty() && self.spells.is_none()
     }
 
+    /// Whether the two differ in their subject alone.
+    pub fn has_history_of(&self, other: &Self) -> bool {
+        let Self { subject: _, phase, has_run, podless_since, ready_until, timers, spells } = self;
+        (phase, has_run, podless_since) == (&other.phase, &other.has_run, &other.podless_since)
+            && (ready_until, timers, spells) == (&other.ready_until, &other.timers, &other.spells)
+    }
+
     /// Takes in a new diagnosis. `previous` is its last finding, and `accepting` finds the rule
     /// that accepts a gap.
     pub fn advance<'r>(

@@ -91,7 +91,7 @@ impl Workloads {
             let may_return = !has_pod && round.mode == Mode::Continuous;
             match may_return.then(|| await_next_try(&mut record, &mut placer, round)).flatten() {
                 Some(Linger::Reported(problems)) => {
-                    drop(self.advance((key, record), problems, None, expected, round))
+                    self.advance((key, record), problems, None, expected, round);
                 }
                 Some(Linger::Remembered) => drop(self.records.insert(key, record)),
                 None => round.tell(record.phase.close(Closure::Ready), &record.subject, None),

@@ -84,7 +84,7 @@ pub fn rules<'a>(report: &'a Report, policy: &Policy) -> Vec<Draft<'a>> {
     }
     let mut drafts = merge(drafts);
     drafts.extend(for_helpers(report));
-    drafts.sort_by_key(|draft| (draft.required, draft.priority().map(Priority::urgency)));
+    drafts.sort_by_cached_key(|draft| (draft.required, draft.priority().map(Priority::urgency)));
     drafts
 }
 

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, mem, rc::Rc, sync::Arc, time::Duration};
 
 use nodemuster_core::{
     advice::{self, Fixes},
-    departures::departures,
+    departures::{Before, departures},
     history::{Change, Closure, Key, Transition},
     inventory::Inventory,
     model::{daemonset::DaemonSet, name::Name, reason::Reason, selector::Selector},
@@ -60,8 +60,7 @@ struct Cluster {
     agent_selector: Selector,
     /// The Warnings on DaemonSets, helpers and Deployments.
     statuses: BTreeMap<Name, Rc<Event>>,
-    /// The DaemonSets and verdicts of the last round.
-    previous: (Vec<Arc<DaemonSet>>, Report),
+    previous: Before,
 }
 
 impl Recorder {
@@ -202,11 +201,11 @@ impl Events for Recorder {
         true
     }
 
-    fn record(&mut self, round: &Round, transitions: &[Transition]) {
+    fn record(&mut self, round: &Round, transitions: impl Iterator<Item = Transition>) {
         for transition in transitions {
-            log(transition, round);
+            log(&transition, round);
             if let Change::Closed(closure) = transition.change {
-                self.close(transition, closure);
+                self.close(&transition, closure);
             }
         }
         self.review(round);
@@ -245,8 +244,7 @@ impl Cluster {
     }
 
     fn record_departures(&mut self, Round { inventory, report, .. }: &Round, outbox: &Outbox) {
-        let (daemons, before) = &self.previous;
-        for departure in departures(daemons, before, inventory) {
+        for departure in departures(&self.previous, inventory) {
             let daemon = &departure.daemon.name;
             let finding = |node: &&str| report.nodes.get(*node)?.finding(daemon);
             let is_gap = departure.nodes.iter().filter_map(finding).any(Finding::is_gap);
@@ -254,7 +252,7 @@ impl Cluster {
             tracing::warn!(%daemon, why = event.note, "a daemon has left");
             outbox.send(&event.name.clone(), Order::Post(event.into()));
         }
-        self.previous = (inventory.daemons().cloned().collect(), Report::clone(report));
+        self.previous = Before::of(inventory, report);
     }
 }
 

@@ -108,16 +108,16 @@ fn parse(documents: &mut Documents, reader: &mut dyn Read) -> Result<(), Refusal
     sniff::blank_warnings(&mut head);
     let whole =
         str::from_utf8(&head).ok().filter(|_| read.is_ok() && (head.len() as u64) < head_bytes);
+    if may_skip && whole.is_some_and(sniff::is_other_kind) {
+        documents.contents.seen += 1;
+        return Ok(());
+    }
     let start = String::from_utf8_lossy(&head[..head.len().min(START_BYTES)]).into_owned();
     if let Some((line, what)) = sniff::other_output(&start) {
         return Err(Refusal::OtherOutput(line, what));
     }
     match whole {
         Some(text) if text.trim().is_empty() => return Err(Refusal::Empty),
-        Some(text) if may_skip && sniff::is_other_kind(text) => {
-            documents.contents.seen += 1;
-            return Ok(());
-        }
         _ if documents.is_found && read.is_ok() && !sniff::may_hold_objects(&start) => {
             return Err(Refusal::Foreign);
         }

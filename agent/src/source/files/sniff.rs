@@ -1,5 +1,7 @@
 //! What the name or the start of a file shows about the whole.
 
+use memchr::memmem;
+
 use crate::wire::{
     descriptor::{Descriptor, Need},
     event, registry,
@@ -69,9 +71,16 @@ pub fn template_action(start: &str) -> Option<usize> {
     start.lines().position(is_action).map(|index| index + 1)
 }
 
+/// Several times as fast as `str::contains` in a build for size.
+fn has(text: &str, part: &str) -> bool {
+    memmem::find(text.as_bytes(), part.as_bytes()).is_some()
+}
+
 /// The kinds that YAML's documents give themselves.
 fn top_level_kinds(yaml: &str) -> impl Iterator<Item = &str> {
-    let lines = yaml.lines().filter_map(|line| line.strip_prefix("kind: "));
+    let starts = memmem::find_iter(yaml.as_bytes(), "\nkind: ").map(|at| at + 1);
+    let lines = [0].into_iter().chain(starts).filter_map(|at| yaml[at..].lines().next());
+    let lines = lines.filter_map(|line| line.strip_prefix("kind: "));
     lines.filter_map(|rest| Some(rest.split_whitespace().next()?.trim_matches(['"', '\''])))
 }
 
@@ -89,7 +98,7 @@ pub fn is_other_kind(yaml: &str) -> bool {
 fn only_kind(yaml: &str) -> Option<&str> {
     let is_kubectl = yaml.starts_with("apiVersion: ") || yaml.starts_with("---\napiVersion: ");
     let mut kinds = top_level_kinds(yaml);
-    let is_one_document = is_kubectl && !yaml.contains("\n---") && !yaml.contains("\n...");
+    let is_one_document = is_kubectl && !has(yaml, "\n---") && !has(yaml, "\n...");
     is_one_document.then(|| kinds.next().filter(|_| kinds.next().is_none()))?
 }
 
@@ -97,7 +106,7 @@ fn only_kind(yaml: &str) -> Option<&str> {
 /// are a quarter of a must-gather, and few of them can.
 pub fn without_idle_events(yaml: &str) -> Option<String> {
     // An alias may point into such an item.
-    let is_plain = only_kind(yaml) == Some("EventList") && !yaml.contains(": *");
+    let is_plain = only_kind(yaml) == Some("EventList") && !has(yaml, ": *");
     let (head, rest) = yaml.split_once("\nitems:\n- ").filter(|_| is_plain)?;
     let (items, tail) = rest.split_once("\nkind: ")?;
     let mut fewer = format!("{head}\nitems:");

@@ -116,7 +116,7 @@ impl Handler for Optional {
 async fn forward(context: &Context, collection: &Collection, event: WatchEvent) {
     let change = match event {
         WatchEvent::Applied(item) => Change::Apply(collection.kind, vec![item]),
-        WatchEvent::Deleted(item) => Change::Remove(collection.kind, item),
+        WatchEvent::Deleted(item) => Change::Remove(collection.kind, item.into()),
         WatchEvent::Bookmark(_) => return,
     };
     context.changes.send(change).await;
