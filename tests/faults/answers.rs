@@ -1,5 +1,7 @@
 //! An API server that answers with errors, or with less than it holds.
 
+use std::time::Instant;
+
 use nodemuster_rig::proxy::*;
 use nodemuster_rig::*;
 
@@ -39,12 +41,12 @@ async fn one_failing_watch_is_enough(stage: &Stage) {
 async fn throttling_is_waited_out(stage: &Stage) {
     // Longer than any early pause of its own.
     let pause = 5;
-    let mut scene = stage.scene("throttled").await;
+    let (mut scene, start) = (stage.scene("throttled").await, Instant::now());
     scene.proxies(|proxy| proxy.disrupt(ANY, Fault::Throttle { seconds: pause }));
     scene.goes_blind(AT_ONCE).await;
     for subject in &scene.subjects {
         let throttled = eventually("a retry", async || {
-            let mut exchanges = subject.proxy.exchanges(Verb::Watch.of("pods"));
+            let mut exchanges = subject.pod_requests_since(start, Verb::Watch);
             exchanges.retain(|exchange| exchange.status == Some(429));
             (exchanges.len() >= 2).then_some(exchanges)
         })

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use super::subject::Role;
+
 pub const fn seconds(count: u64) -> Duration {
     Duration::from_secs(count)
 }
@@ -19,10 +21,22 @@ pub const RECOVERY: Duration = seconds(20);
 /// How often a token file is read again.
 pub const TOKEN_REREAD: Duration = seconds(60);
 
-/// The most that either command keeps open.
-pub const WATCHES: usize = 9;
+/// The most namespaces that have a DaemonSet on one stage: its scenes', and their agents'.
+const NAMESPACES: usize = 9;
+
+/// The most that it keeps open, with the three optional kinds that a stage has.
+pub fn watches(role: Role) -> usize {
+    match role {
+        Role::Agent => 3,
+        Role::Cluster => 5 + 3 + NAMESPACES,
+    }
+}
+
 /// Held to the API server at one time.
-pub const API_CONNECTIONS: usize = 2 * WATCHES + 4;
+pub fn api_connections(role: Role) -> usize {
+    2 * watches(role) + 8
+}
+
 /// Held to scrapers at one time.
 pub const SCRAPER_CONNECTIONS: usize = 64;
 pub const SCRAPER_DEADLINE: Duration = seconds(10);

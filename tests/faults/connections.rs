@@ -26,8 +26,8 @@ async fn a_quiet_cluster_stays_synced_for_few_requests(stage: &Stage) {
     sleep(SILENCE).await;
     for subject in &scene.subjects {
         subject.always_showed("sync", start, |look| look.synced);
-        let watches = subject.requests_since(start, Verb::Watch.any());
-        assert!(watches.len() <= WATCHES, "{}: {watches:#?}", subject.name);
+        let begun = subject.requests_since(start, Verb::Watch.any());
+        assert!(begun.len() <= watches(subject.account.role), "{}: {begun:#?}", subject.name);
         if subject.is(Role::Agent) {
             // Other scenes' DaemonSets change, and it reads those.
             let mut others = subject.requests_since(start, ANY);
@@ -68,7 +68,7 @@ async fn a_watch_that_ends_in_good_order_is_resumed(stage: &Stage) {
     let start = Instant::now();
     scene
         .each(async |subject| {
-            let watches = async || subject.requests_since(start, Verb::Watch.of("pods")).len() >= 2;
+            let watches = async || subject.pod_requests_since(start, Verb::Watch).len() >= 2;
             eventually("two more watches", watches).await;
         })
         .await;
@@ -77,7 +77,7 @@ async fn a_watch_that_ends_in_good_order_is_resumed(stage: &Stage) {
 
     for subject in &scene.subjects {
         subject.always_showed("sync", start, |look| look.synced);
-        let lists = subject.requests_since(start, Verb::List.of("pods"));
+        let lists = subject.pod_requests_since(start, Verb::List);
         assert!(lists.is_empty(), "{lists:#?}");
     }
     scene.end().await;

@@ -33,7 +33,7 @@ async fn an_outage_is_waited_out_whether_it_comes_before_the_start_or_after() {
     }
     for subject in &late.subjects {
         let attempts_made = subject.proxy.arrivals().len();
-        let allowed = 2..=WATCHES * attempts(killed.elapsed());
+        let allowed = 2..=watches(subject.account.role) * attempts(killed.elapsed());
         assert!(allowed.contains(&attempts_made), "{}: {attempts_made} attempts", subject.name);
     }
 

@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use nodemuster_rig::proxy::Verb;
 
-use super::bounds::{API_CONNECTIONS, seconds};
+use super::bounds::{api_connections, seconds};
 use super::sampler::Look;
 use super::scene::KEPT_OUT;
 use super::subject::Subject;
@@ -36,7 +36,8 @@ pub fn were_kept(subject: &mut Subject, truth: &Truth, unbroken: bool) -> Result
             |daemon: &String| truth.get(&**daemon).is_some_and(|from| *from <= look.ended);
         look.gaps.keys().all(is_true)
     })?;
-    always(looks, "connections are bounded", |look| look.api_connections <= API_CONNECTIONS)?;
+    let most = api_connections(subject.account.role);
+    always(looks, "connections are bounded", |look| look.api_connections <= most)?;
     always(ready, "series are bounded", |look| look.series <= ready[0].series + SPARE_SERIES)?;
     if unbroken {
         always(ready, "the healthy daemon shows as ready", |look| look.shows_healthy_daemon)?;

@@ -71,7 +71,8 @@ async fn a_request_that_never_finishes_is_dropped(address: SocketAddr) {
 }
 
 async fn thousands_of_connections_hold_few_descriptors(subject: &Subject) -> Vec<TcpStream> {
-    let allowed = open_files(subject).await + SCRAPER_CONNECTIONS + API_CONNECTIONS;
+    let allowed =
+        open_files(subject).await + SCRAPER_CONNECTIONS + api_connections(subject.account.role);
     let mut held = Vec::new();
     for _ in 0..100 {
         for _ in 0..20 {

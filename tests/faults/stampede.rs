@@ -9,6 +9,7 @@ use tokio::time::sleep;
 
 use super::bounds::*;
 use super::stage::*;
+use super::subject::Role;
 
 const NODES: usize = 4;
 /// More than an agent's burst of Events; with the nodes that have no agent, more than `cluster`'s.
@@ -80,7 +81,7 @@ async fn a_taint_on_every_node_shows_whole_in_metrics_and_slowly_in_events() {
         }
         // `cluster` reads each daemon's revisions for its advice, less and less often.
         requests.retain(|request| !["events", "controllerrevisions"].contains(&&*request.resource));
-        assert!(requests.len() <= 2 * WATCHES, "{requests:#?}");
+        assert!(requests.len() <= watches(Role::Cluster), "{requests:#?}");
         let lookups = proxy.exchanges(Verb::List.of("controllerrevisions")).len();
         assert!(lookups <= 6 * DAEMONS, "{lookups} lists of revisions");
         assert!(product.is_synced().await);

@@ -193,13 +193,24 @@ impl Subject {
         exchanges
     }
 
+    /// Those for its scene's daemon pods. `cluster` reads other sets of pods too.
+    pub fn pod_requests_since(&self, start: Instant, verb: Verb) -> Vec<Exchange> {
+        let own = format!("/namespaces/{}/", self.account.scene);
+        let mut exchanges = self.requests_since(start, verb.of("pods"));
+        exchanges.retain(|exchange| self.is(Role::Agent) || exchange.uri.contains(&own));
+        // An agent looks for one daemon's unscheduled pods whenever that has none on its node.
+        exchanges.retain(|exchange| !exchange.uri.contains("labelSelector="));
+        exchanges
+    }
+
     /// Asserts that no request has been repeated since `start` more often than backoff allows.
     #[track_caller]
     pub fn backed_off_since(&self, start: Instant, requests: Requests) {
         let mut attempts = BTreeMap::<_, usize>::new();
         for exchange in self.requests_since(start, requests) {
-            let path = exchange.uri.split('?').next().unwrap_or_default().to_owned();
-            *attempts.entry((exchange.verb, exchange.method.to_string(), path)).or_default() += 1;
+            let request =
+                format!("{:?} {} {:?}", exchange.verb, exchange.method, exchange.target());
+            *attempts.entry(request).or_default() += 1;
         }
         let period = start.elapsed();
         let most = attempts.values().copied().max().unwrap_or(0);

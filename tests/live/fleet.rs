@@ -20,7 +20,7 @@ pub struct Fleet {
     pub agents: BTreeMap<String, Nodemuster>,
 }
 
-/// One gap of a daemon in `kube-system`, and who should report it.
+/// One gap of a daemon, and who should report it.
 #[derive(Clone, Copy, Debug)]
 pub struct Gap<'a> {
     pub node: &'a str,
@@ -84,7 +84,7 @@ impl Fleet {
 
 impl Gap<'_> {
     async fn event(&self, stage: &Stage, reason: &str) -> Result<Value> {
-        let id = format!("kube-system/{}", self.daemon);
+        let id = format!("/{}", self.daemon);
         let mut events = stage.events(reason, self.node).await.into_iter();
         events
             .find(|event| text(event, "/note").contains(&id))

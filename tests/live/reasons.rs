@@ -25,6 +25,7 @@ async fn what_a_ready_condition_hides_has_one_series_one_event_and_a_recovery() 
         scenario(a_device_plugin_loses_its_devices(stage, fleet)),
         scenario(a_surge_waits_for_the_port_of_the_old_pod(stage, fleet)),
         scenario(a_static_pod_goes_from_one_node_of_its_pool(stage, fleet)),
+        scenario(the_pods_of_a_namespace_are_read_once_it_has_a_daemon_set(stage, fleet)),
     ])
     .await;
 }
@@ -130,11 +131,12 @@ async fn a_surge_waits_for_the_port_of_the_old_pod(stage: &Stage, fleet: &Fleet)
     .await;
 }
 
+/// No DaemonSet is in its namespace, so only the watch for mirror pods can show it.
 async fn a_static_pod_goes_from_one_node_of_its_pool(stage: &Stage, fleet: &Fleet) {
     let mirror = async |name: &str| {
         let uid = stage.api.get(&path_of(node(name))).await["metadata"]["uid"].take();
         let owner = json!({"apiVersion": "v1", "kind": "Node", "name": name, "uid": uid, "controller": true});
-        pod(&format!("kube-system/kube-proxy-{name}"))
+        pod(&format!("static-system/kube-proxy-{name}"))
             .annotation("kubernetes.io/config.mirror=0")
             .annotation("kubernetes.io/config.source=file")
             .set("/metadata/ownerReferences", json!([owner]))
@@ -152,6 +154,29 @@ async fn a_static_pod_goes_from_one_node_of_its_pool(stage: &Stage, fleet: &Flee
     };
     let path = path_of(first.clone());
     runs_its_course(stage, fleet, gap, stage.api.delete(&path), stage.apply([first])).await;
+}
+
+async fn the_pods_of_a_namespace_are_read_once_it_has_a_daemon_set(stage: &Stage, fleet: &Fleet) {
+    let late = daemon_set("late-system/late").selecting("pool=static");
+    let labels = [("daemonset", "late")];
+    // The second time, the watch on its namespace has ended and must begin again.
+    for _ in 0..2 {
+        stage.kubelet.set("late-system/late", "*", Fate::Ready);
+        stage.apply([late.clone()]).await;
+        reads(&fleet.cluster, "nodemuster_daemonset_nodes_ready", &labels, 3).await;
+        stage.kubelet.set("late-system/late", "static-3", Fate::CrashLoop);
+        reads(&fleet.cluster, "nodemuster_daemonset_nodes_ready", &labels, 2).await;
+        eventually("check to find the crash", async || {
+            stage.check().await.contains(&"static-3 late unready CrashLoop".to_owned())
+        })
+        .await;
+
+        stage.api.delete(&path_of(late.clone())).await;
+        eventually("its series to go", async || {
+            !fleet.cluster.metrics().await.has("nodemuster_daemonset_nodes_ready", &labels)
+        })
+        .await;
+    }
 }
 
 #[tokio::test]

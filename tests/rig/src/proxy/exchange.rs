@@ -63,6 +63,12 @@ impl Requests {
 }
 
 impl Exchange {
+    /// Its path and field selector, which the lists and watches of one set of objects share.
+    pub fn target(&self) -> (&str, Option<&str>) {
+        let (path, query) = self.uri.split_once('?').unwrap_or((&self.uri, ""));
+        (path, query.split('&').find_map(|parameter| parameter.strip_prefix("fieldSelector=")))
+    }
+
     pub(super) fn begin<B>(request: &Request<B>) -> Self {
         let uri = request.uri();
         let segments: Vec<_> = uri.path().split('/').skip(1).collect();

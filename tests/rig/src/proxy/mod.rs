@@ -74,8 +74,8 @@ struct State {
 struct Rule {
     requests: Requests,
     fault: Fault,
-    /// The resources that it no longer applies to, if a list lifts it.
-    relisted: Option<Vec<String>>,
+    /// The lists that have lifted it for their own watches, if a list does.
+    relisted: Option<Vec<Exchange>>,
 }
 
 impl Proxy {
@@ -114,12 +114,12 @@ impl Proxy {
         self.cut(requests);
     }
 
-    /// Makes each resource's watches meet `fault` until the client lists it again, as lost history does.
+    /// Makes each watch meet `fault` until the client lists its objects again, as lost history does.
     pub fn inject_until_relisted(&self, fault: Fault) {
         self.add_rule(Verb::Watch.any(), fault, Some(Vec::new()));
     }
 
-    fn add_rule(&self, requests: Requests, fault: Fault, relisted: Option<Vec<String>>) {
+    fn add_rule(&self, requests: Requests, fault: Fault, relisted: Option<Vec<Exchange>>) {
         self.shared.state().rules.push(Rule { requests, fault, relisted });
     }
 
@@ -207,11 +207,11 @@ impl State {
     fn admit(&mut self, exchange: Exchange) -> (usize, Option<Fault>) {
         if exchange.verb == Verb::List {
             let lifted = self.rules.iter_mut().flat_map(|rule| &mut rule.relisted);
-            lifted.for_each(|relisted| relisted.push(exchange.resource.clone()));
+            lifted.for_each(|relisted| relisted.push(exchange.clone()));
         }
         let rule = self.rules.iter().rfind(|rule| {
             let mut relisted = rule.relisted.iter().flatten();
-            rule.requests.include(&exchange) && !relisted.any(|it| *it == exchange.resource)
+            rule.requests.include(&exchange) && !relisted.any(|it| it.target() == exchange.target())
         });
         let fault = rule.map(|rule| rule.fault.clone());
         self.exchanges.push(exchange);
