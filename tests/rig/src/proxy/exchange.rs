@@ -69,6 +69,13 @@ impl Exchange {
         (path, query.split('&').find_map(|parameter| parameter.strip_prefix("fieldSelector=")))
     }
 
+    /// Whether this list gives `watch` a new version to start from. Only pods are read in several
+    /// sets, and an agent takes the version for its revisions from a list that selects none.
+    pub(super) fn renews(&self, watch: &Self) -> bool {
+        self.resource == watch.resource
+            && (self.resource != "pods" || self.target() == watch.target())
+    }
+
     pub(super) fn begin<B>(request: &Request<B>) -> Self {
         let uri = request.uri();
         let segments: Vec<_> = uri.path().split('/').skip(1).collect();

@@ -211,7 +211,7 @@ impl State {
         }
         let rule = self.rules.iter().rfind(|rule| {
             let mut relisted = rule.relisted.iter().flatten();
-            rule.requests.include(&exchange) && !relisted.any(|it| it.target() == exchange.target())
+            rule.requests.include(&exchange) && !relisted.any(|it| it.renews(&exchange))
         });
         let fault = rule.map(|rule| rule.fault.clone());
         self.exchanges.push(exchange);
