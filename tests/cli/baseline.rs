@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{
     objects::*,
-    support::{AT, Folder},
+    support::{AT, Folder, daemon_set, list, node},
 };
 
 fn baseline(folder: &Folder, more: &str) -> String {
@@ -67,4 +67,23 @@ fn a_required_daemons_gap_is_accepted_only_under_a_warning() {
     let (before, after) = text.split_once("# WARNING: THIS ACCEPTS GAPS OF A REQUIRED").unwrap();
     assert!(before.contains("kube-system/logs") && !after.contains("kube-system/logs"), "{text}");
     assert!(after.contains("- daemonset: kube-system/audit"), "{text}");
+}
+
+#[test]
+fn a_baseline_for_200_pools_and_30_daemons_that_share_no_rule_is_far_below_the_limit() {
+    let taint = |pool| json!({"key": "example.com/dedicated", "value": format!("pool-{pool}")});
+    let nodes = (0..200).map(|pool| {
+        let mut taint = taint(pool);
+        taint["effect"] = "NoSchedule".into();
+        node(&format!("n{pool}"), json!({"pool": taint["value"]}), json!([taint]))
+    });
+    let daemons = (0..30).map(|own| {
+        let metadata = json!({"namespace": "kube-system", "name": format!("daemon-{own}")});
+        daemon_set(metadata, json!({"tolerations": [taint(own)]}))
+    });
+    let folder = Folder::with_dump(list(&nodes.chain(daemons).collect::<Vec<_>>()));
+    let config = baseline(&folder, "");
+    assert_eq!(config.matches("daemonset:").count(), 30);
+    assert!(config.len() < (1 << 20) / 3, "{} bytes", config.len());
+    folder.with("config", config).check("--config config").prints(0, &["5970 ignored"]);
 }
