@@ -33,7 +33,16 @@ async fn cpu(bench: &Bench, nodes: usize) -> [f64; 2] {
     let (mut drafts, mut checks) = (vec![], vec![]);
     for _ in 0..RUNS {
         drafts.push(
-            Run::of(&bench.binary, &["baseline".as_ref(), "-f".as_ref(), pools.as_ref()]).await,
+            Run::of(
+                &bench.binary,
+                &[
+                    "baseline".as_ref(),
+                    "--at=2020-02-01T00:00:00Z".as_ref(),
+                    "-f".as_ref(),
+                    pools.as_ref(),
+                ],
+            )
+            .await,
         );
         let arguments = ["check", "-ojson", "kube-system/job-*", "-f"].map(AsRef::as_ref);
         checks.push(Run::of(&bench.binary, &[&arguments[..], &[helpers.as_ref()]].concat()).await);

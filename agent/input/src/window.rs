@@ -29,13 +29,16 @@ pub struct Window<'a> {
     /// Whole lines, which reach at least `LOOKAHEAD` characters past `at` until the reader ends.
     text: String,
     at: usize,
+    /// Whether all of `text` is, as it nearly always is.
+    is_ascii: bool,
     asked_for: usize,
 }
 
 impl<'a> Window<'a> {
     pub fn new(reader: &'a mut dyn Read, signals: &'a Signals) -> Self {
         let reader = Some(BufReader::new(reader));
-        let mut window = Self { reader, signals, text: String::new(), at: 0, asked_for: 0 };
+        let mut window =
+            Self { reader, signals, text: String::new(), at: 0, is_ascii: true, asked_for: 0 };
         window.refill();
         window
     }
@@ -58,16 +61,22 @@ impl<'a> Window<'a> {
         let Signals { unparsed, failure } = self.signals;
         while let Some(reader) = self.reader.as_mut().filter(|_| self.text.len() < READ_BYTES) {
             let room = (limits::OBJECT_BYTES + 1).saturating_sub(unparsed.get());
-            match reader.take(room as u64).read_line(&mut self.text) {
+            match read_lines(&mut reader.take(room as u64), &mut self.text) {
                 Ok(0) => self.reader = None,
                 Ok(length) => unparsed.set(unparsed.get() + length),
                 Err(error) => (self.reader, _) = (None, failure.set(Some(error))),
             }
         }
+        self.is_ascii = self.text.is_ascii();
         // No-break spaces come with text that is copied from a web page.
-        if !self.text.is_ascii() {
+        if !self.is_ascii {
             self.text = self.text.replace('\u{a0}', " ");
         }
+    }
+
+    #[inline(never)]
+    fn decode(&self, n: usize) -> char {
+        self.text[self.at..].chars().nth(n).unwrap_or('\0')
     }
 
     /// Moves to `out` the ASCII characters ahead of the first that `ends` them.
@@ -77,6 +86,17 @@ impl<'a> Window<'a> {
         self.advance(length);
         length
     }
+}
+
+/// Appends all the whole lines that are buffered, or else one line.
+fn read_lines(reader: &mut impl BufRead, text: &mut String) -> io::Result<usize> {
+    let buffered = reader.fill_buf()?;
+    let lines = memchr::memrchr(b'\n', buffered).map(|last| str::from_utf8(&buffered[..=last]));
+    let Some(Ok(lines)) = lines else { return reader.read_line(text) };
+    let length = lines.len();
+    text.push_str(lines);
+    reader.consume(length);
+    Ok(length)
 }
 
 impl Input for Window<'_> {
@@ -116,16 +136,16 @@ impl Input for Window<'_> {
         (0..count).for_each(|_| self.skip());
     }
 
-    #[inline]
+    #[inline(always)]
     fn peek(&self) -> char {
         self.peek_nth(0)
     }
 
-    #[inline]
+    #[inline(always)]
     fn peek_nth(&self, n: usize) -> char {
-        match self.rest().get(..=n) {
-            Some(bytes) if bytes.is_ascii() => bytes[n].into(),
-            _ => self.text[self.at..].chars().nth(n).unwrap_or('\0'),
+        match self.text.as_bytes().get(self.at + n) {
+            Some(&byte) if self.is_ascii => byte.into(),
+            _ => self.decode(n),
         }
     }
 

@@ -13,8 +13,8 @@ use crate::{
 };
 
 pub async fn run(input: &Input) -> Result<Outcome> {
-    let Assessment { config, report, now, .. } = Assessment::take(input).await?;
-    let text = render(config, &report, now)?;
+    let Assessment { config, report, now, .. } = Assessment::take(input).await?.leak();
+    let text = render(config.clone(), report, *now)?;
     let on_input = report.notes.iter().filter(|note| note.kind == NoteKind::Input);
     on_input.for_each(|note| remark(&note.message));
     print(|out| out.write_all(text.as_bytes())).map(|()| Outcome::Clean)

@@ -38,9 +38,9 @@ pub async fn run(input: &Input, args: &Check) -> Result<Outcome> {
     if args.all_contexts || input.access.context.len() > 1 {
         return many(input, args, &filter).await;
     }
-    let assessment = Assessment::take(input).await?;
+    let assessment = Assessment::take(input).await?.leak();
     let shown = assessment.narrowed(&filter)?;
-    let view = view(&assessment, &shown, &filter, args);
+    let view = view(assessment, &shown, &filter, args);
     print(|out| match args.output.format {
         Format::Text => Text::new(out).outline(&Outline::of_report(&view, None)),
         Format::Summary => Text::new(out).summary(&Outline::of_report(&view, None)),

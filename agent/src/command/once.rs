@@ -86,6 +86,11 @@ impl Connection {
 }
 
 impl Assessment {
+    /// For a command that ends with it. Freeing a large one takes a fifth of the time.
+    pub fn leak(self) -> &'static Self {
+        Box::leak(self.into())
+    }
+
     pub async fn take(input: &Input) -> Result<Self> {
         Self::take_with(input, Options::default()).await
     }

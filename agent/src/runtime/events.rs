@@ -28,6 +28,9 @@ pub trait Events {
     /// Takes charge of an Event that was read, and says whether its gap is to be restored.
     fn adopt(&mut self, stored: &Stored, inventory: &Inventory, policy: &Policy) -> bool;
 
-    /// Brings the Events in line with a round that is being published.
-    fn record(&mut self, round: &Round, transitions: impl Iterator<Item = Transition>);
+    /// Takes in what the ledger has opened, changed and closed.
+    fn follow(&mut self, round: &Round, transitions: Vec<Transition>);
+
+    /// Brings the Events in line with the round's verdicts.
+    fn record(&mut self, round: &Round);
 }

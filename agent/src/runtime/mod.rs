@@ -57,8 +57,8 @@ const IDLE_POLL: Duration = secs(30);
 /// The longest that one round waits for all of its lookups.
 const LOOKUP_BUDGET: Duration = secs(3);
 const MAX_DEBOUNCE: Duration = secs(1);
-/// These take about 5 MB.
-const MAX_REPLACED: usize = 10_000;
+/// These take about 2.5 MB.
+const MAX_REPLACED: usize = 5000;
 const READER_BUDGET: Duration = secs(2);
 
 /// Where the changes come from.
@@ -88,7 +88,7 @@ pub struct Runtime<E> {
     /// What reads of earlier Events have found since the last round, if any has ended.
     stored: Option<Vec<Stored>>,
     /// Not yet given to `events`.
-    transitions: Vec<Vec<Transition>>,
+    transitions: Vec<Transition>,
 }
 
 impl<E: Events> Runtime<E> {
@@ -280,7 +280,7 @@ impl<E: Events> Runtime<E> {
 
     fn update(&mut self, now: Timestamp) -> Report {
         let inventory = &mut self.view.inventory;
-        self.transitions.push(self.ledger.update(inventory, &self.config.policy, now));
+        self.transitions.extend(self.ledger.update(inventory, &self.config.policy, now));
         self.ledger.report(inventory)
     }
 
@@ -290,11 +290,16 @@ impl<E: Events> Runtime<E> {
         loop {
             let (inventory, policy) = (&mut self.view.inventory, &self.config.policy);
             let transitions = self.ledger.update_part(inventory, policy, now, MAX_REPLACED);
-            self.transitions.push(transitions);
+            let earlier = mem::replace(&mut self.transitions, transitions);
+            self.transitions.splice(..0, earlier);
             let report = self.ledger.report(inventory);
             if !inventory.is_dirty() {
                 return report;
             }
+            let ownership = self.role.ownership(inventory);
+            let round =
+                Round { inventory, policy, report: &report, ownership: ownership.as_ref(), now };
+            self.events.follow(&round, mem::take(&mut self.transitions));
             let mut replaced = Weak::new();
             self.snapshots.send_modify(|snapshot| replaced = snapshot.replace_nodes(report));
             // A body that is being made from the earlier results holds all of them.
@@ -329,7 +334,8 @@ impl<E: Events> Runtime<E> {
             ownership: results.ownership.as_ref(),
             now: results.at,
         };
-        self.events.record(&round, mem::take(&mut self.transitions).into_iter().flatten());
+        self.events.follow(&round, mem::take(&mut self.transitions));
+        self.events.record(&round);
         self.snapshots.send_modify(|snapshot| snapshot.publish(Arc::new(results)));
     }
 

@@ -141,12 +141,12 @@ fn the_endpoints_answer_while_the_runtimes_thread_is_busy() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_reload_that_changes_very_many_gaps_waits_for_a_slow_reader_and_then_ends_whole() {
     let scene = Scene::empty();
-    scene.apply((0..110).map(|number| node(&format!("n{number}"), &["gpu"])));
+    scene.apply((0..60).map(|number| node(&format!("n{number}"), &["gpu"])));
     scene.apply((0..100).map(|number| daemon(&format!("d{number}"), &[])));
     let cluster = scene.start(Cluster);
     within(secs(5), || cluster.is_synced()).await;
     let gaps = || cluster.snapshot().results.unwrap().report.gaps().count();
-    assert_eq!(gaps(), 11_000);
+    assert_eq!(gaps(), 6000);
 
     sleep(secs(5)).await;
     let slow_reader = cluster.snapshot();

@@ -30,7 +30,8 @@ pub static KIND: Descriptor = Descriptor {
 
 /// False only for the text of an Event that would be dropped once it is parsed.
 pub fn may_matter(text: &str) -> bool {
-    ["Warning", "FailedCreate", "TriggeredScaleUp", "Nominated"].iter().any(|it| text.contains(it))
+    let has = |word: &&str| memchr::memmem::find(text.as_bytes(), word.as_bytes()).is_some();
+    ["Warning", "FailedCreate", "TriggeredScaleUp", "Nominated"].iter().any(has)
 }
 
 /// Rancher's support bundles spell an absent time as the text `null`.

@@ -3,7 +3,7 @@
 //! Any change to the template starts a rollout, which deletes the pods that run in spite of a
 //! `NoSchedule` taint. So a fix for one node has to know about the others.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -65,7 +65,11 @@ pub(super) enum Position {
 
 /// Taints to tolerate, each once. Never one of a node that is leaving or virtual.
 #[derive(Clone, Debug, Default)]
-pub struct Additions(Vec<(Toleration, Position)>);
+pub struct Additions {
+    list: Vec<(Taint, Position)>,
+    /// The same taints. There may be one for each node.
+    known: BTreeSet<Taint>,
+}
 
 impl Additions {
     /// Those that stand in the way of these findings.
@@ -90,25 +94,32 @@ impl Additions {
 
     fn add(&mut self, taint: &Taint, position: Position) {
         if !is_leaving(taint) && !marks_virtual_node(taint) && !self.covers(taint) {
-            self.0.push((Toleration::of(taint), position));
+            let taint = Taint { added: None, ..taint.clone() };
+            self.known.insert(taint.clone());
+            self.list.push((taint, position));
         }
     }
 
     fn merge(&mut self, other: &Self) {
-        let new: Vec<_> = other.0.iter().filter(|it| !self.0.contains(it)).cloned().collect();
-        self.0.extend(new);
+        other.list.iter().for_each(|(taint, position)| self.add(taint, *position));
     }
 
     fn covers(&self, taint: &Taint) -> bool {
-        self.0.iter().any(|(toleration, _)| toleration.covers(taint))
+        let has = |value: &str| {
+            let (key, effect) = (taint.key.clone(), taint.effect);
+            self.known.contains(&Taint { key, value: value.into(), effect, added: None })
+        };
+        // A taint with no value is tolerated with `Exists`.
+        has(&taint.value) || has("")
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.list.is_empty()
     }
 
     pub(super) fn specs(&self) -> impl Iterator<Item = (TolerationSpec, Position)> {
-        self.0.iter().filter_map(|(new, position)| Some((TolerationSpec::of(new)?, *position)))
+        let spec = |taint| TolerationSpec::of(&Toleration::of(taint));
+        self.list.iter().filter_map(move |(taint, position)| Some((spec(taint)?, *position)))
     }
 
     /// The whole list: `existing`, with these in their places.
@@ -161,7 +172,7 @@ impl<'a> Fixes<'a> {
         let fix = self.0.get(daemon).filter(|fix| !fix.needed.is_empty())?;
         // The list goes into Git, so its order must not follow the nodes' names.
         let mut needed = fix.needed.clone();
-        needed.0.sort_by_cached_key(|(toleration, _)| toleration.to_string());
+        needed.list.sort_by_cached_key(|(taint, _)| Toleration::of(taint).to_string());
         Some(needed.added_to(&fix.daemon.scheduling.tolerations))
     }
 
@@ -178,7 +189,9 @@ impl<'a> Fixes<'a> {
     pub fn side_effects(&self, gaps: &[&Finding]) -> Vec<String> {
         let own = Additions::for_findings(gaps.iter().copied());
         let Some(fix) = self.of_subject(gaps).filter(|_| !own.is_empty()) else { return vec![] };
-        let extra: Vec<_> = fix.at_risk.0.iter().filter(|it| !own.0.contains(it)).collect();
+        let extra: Vec<_> = (fix.at_risk.list.iter().filter(|(taint, _)| !own.covers(taint)))
+            .map(|(taint, position)| (Toleration::of(taint), position))
+            .collect();
         let kept = (!extra.is_empty()).then(|| {
             let taints = some_of(extra.iter().map(|(toleration, _)| toleration), 3);
             format!("The fix also tolerates {taints}, so that it keeps the pods that are at risk.")

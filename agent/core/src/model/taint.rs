@@ -9,7 +9,7 @@ use super::syntax::{SyntaxError, check_key, check_value};
 pub const MASTER: &str = "node-role.kubernetes.io/master";
 pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Effect {
     NoSchedule,
     PreferNoSchedule,

@@ -2,7 +2,7 @@
 //!
 //! A rule names its subjects one by one, so it never accepts the gap of another.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::labels::Labels;
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
         rule::{Ignore, Target},
         selector::{Requirement, Selector},
         syntax::SyntaxError,
-        taint::{Taint, TaintPattern},
+        taint::{Effect, Taint, TaintPattern},
     },
     policy::Policy,
     report::{Finding, Report, Subject},
@@ -62,21 +62,21 @@ fn is_helper(finding: &Finding) -> bool {
 /// the same are merged, and the lowest priority comes first.
 pub fn rules<'a>(report: &'a Report, policy: &Policy) -> Vec<Draft<'a>> {
     let labels = Labels::of(report, policy);
-    let mut drafts = vec![];
+    let (mut drafts, mut patterns) = (vec![], TaintPatterns::default());
     for (name, findings) in by_daemon(report.findings()) {
         let required = policy.require.iter().any(|rule| rule.daemon.matches(name));
-        let (mut by_taint, mut others) = (BTreeMap::<_, (Vec<_>, BTreeMap<_, _>)>::new(), vec![]);
+        let (mut by_taint, mut others) = (BTreeMap::<_, (Vec<_>, BTreeSet<_>)>::new(), vec![]);
         for &gap in findings.iter().filter(|finding| finding.is_gap()) {
-            let Some(patterns) = taint_patterns(gap) else {
+            let Some(ids) = patterns.of(gap) else {
                 others.push(gap);
                 continue;
             };
             let (gaps, taints) = by_taint.entry(gap.priority().map(Priority::urgency)).or_default();
             gaps.push(gap);
-            taints.extend(patterns.into_iter().map(|pattern| (pattern.to_string(), pattern)));
+            taints.extend(ids);
         }
-        let by_taint = by_taint.into_values().map(|(gaps, taints)| Draft {
-            taints: taints.into_values().collect(),
+        let by_taint = by_taint.into_values().map(|(gaps, ids)| Draft {
+            taints: patterns.listed(ids),
             ..draft(name, Reason::UntoleratedTaint, gaps)
         });
         let own = by_taint.chain(by_label(name, others, &findings, &labels));
@@ -111,16 +111,39 @@ fn draft<'a>(name: &Name, reason: Reason, gaps: Vec<&'a Finding>) -> Draft<'a> {
     Draft { name, nodes: None, reason, taints: vec![], gaps, bystanders: 0, required }
 }
 
-/// What a rule must list to accept `gap`, if taints are its cause and a config can spell them.
-fn taint_patterns(gap: &Finding) -> Option<Vec<TaintPattern>> {
-    let steady = (gap.reason() == Some(Reason::UntoleratedTaint)).then(|| gap.steady())?;
-    let pattern = |taint: &Taint| {
-        let mut pattern: TaintPattern = taint.to_string().parse().ok()?;
-        // The node's replacement would have another.
-        pattern.value.take_if(|value| gap.node_name().is_some_and(|node| value == node));
-        pattern.matches(taint).then_some(pattern)
-    };
-    steady.taints().map(pattern).collect()
+/// The patterns for taints, each worked out once: all daemons on a node meet the same ones.
+#[derive(Default)]
+struct TaintPatterns<'a> {
+    /// `None` where a config cannot spell it. The flag says that its value is its node's name.
+    ids: HashMap<(&'a str, &'a str, Effect, bool), Option<usize>>,
+    spelt: Vec<(String, TaintPattern)>,
+}
+
+impl<'a> TaintPatterns<'a> {
+    /// What a rule must list to accept `gap`, if taints are its cause and a config can spell them.
+    fn of(&mut self, gap: &'a Finding) -> Option<Vec<usize>> {
+        let steady = (gap.reason() == Some(Reason::UntoleratedTaint)).then(|| gap.steady())?;
+        let taints = gap.taints().filter(|taint| steady.taints().any(|it| it == *taint));
+        taints.map(|taint| self.id(taint, gap.node_name() == Some(&taint.value))).collect()
+    }
+
+    fn id(&mut self, taint: &'a Taint, names_node: bool) -> Option<usize> {
+        *self.ids.entry((&taint.key, &taint.value, taint.effect, names_node)).or_insert_with(|| {
+            let mut pattern: TaintPattern = taint.to_string().parse().ok()?;
+            // The node's replacement would have another.
+            pattern.value.take_if(|_| names_node);
+            pattern.matches(taint).then(|| {
+                self.spelt.push((pattern.to_string(), pattern));
+                self.spelt.len() - 1
+            })
+        })
+    }
+
+    /// In the order of their text, each once.
+    fn listed(&self, ids: BTreeSet<usize>) -> Vec<TaintPattern> {
+        let spelt = ids.into_iter().map(|id| (&self.spelt[id].0, &self.spelt[id].1));
+        BTreeMap::from_iter(spelt).into_values().cloned().collect()
+    }
 }
 
 /// `findings` are all of the daemon's, and `gaps` those of them that need a rule.

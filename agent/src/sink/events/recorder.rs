@@ -201,13 +201,16 @@ impl Events for Recorder {
         true
     }
 
-    fn record(&mut self, round: &Round, transitions: impl Iterator<Item = Transition>) {
+    fn follow(&mut self, round: &Round, transitions: Vec<Transition>) {
         for transition in transitions {
             log(&transition, round);
             if let Change::Closed(closure) = transition.change {
                 self.close(&transition, closure);
             }
         }
+    }
+
+    fn record(&mut self, round: &Round) {
         self.review(round);
         let fixes = Fixes::of(round.report.findings().filter(|it| it.trouble.is_some()));
         let ours =

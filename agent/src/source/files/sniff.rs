@@ -1,6 +1,7 @@
 //! What the name or the start of a file shows about the whole.
 
 use memchr::memmem;
+use nodemuster_input::json::lines;
 
 use crate::wire::{
     descriptor::{Descriptor, Need},
@@ -106,19 +107,21 @@ fn only_kind(yaml: &str) -> Option<&str> {
 /// are a quarter of a must-gather, and few of them can.
 pub fn without_idle_events(yaml: &str) -> Option<String> {
     // An alias may point into such an item.
-    let is_plain = only_kind(yaml) == Some("EventList") && !has(yaml, ": *");
-    let (head, rest) = yaml.split_once("\nitems:\n- ").filter(|_| is_plain)?;
-    let (items, tail) = rest.split_once("\nkind: ")?;
-    let mut fewer = format!("{head}\nitems:");
-    for item in items.split("\n- ") {
-        // The last has any other keys of the list behind it.
-        let is_last = item.as_bytes().as_ptr_range().end == items.as_bytes().as_ptr_range().end;
-        match is_last || event::may_matter(item) {
-            true => fewer.extend(["\n- ", item]),
-            false => fewer.extend(item.split('\n').map(|_| '\n')),
+    let is_plain = only_kind(yaml) == Some("EventList") && !has(yaml, ": *") && !has(yaml, "- *");
+    let find = |text: &str, part: &str| memmem::find(text.as_bytes(), part.as_bytes());
+    let first = find(yaml, "\nitems:\n- ").filter(|_| is_plain)? + "\nitems:".len();
+    let end = first + find(&yaml[first..], "\nkind: ")?;
+    let starts = memmem::find_iter(&yaml.as_bytes()[first..end], "\n- ").map(|at| first + at);
+    let (mut fewer, mut start) = (yaml[..first].to_owned(), first);
+    for next in starts {
+        let item = &yaml[std::mem::replace(&mut start, next)..next];
+        match event::may_matter(item) {
+            true => fewer.push_str(item),
+            false => fewer.extend((0..lines(item.as_bytes())).map(|_| '\n')),
         }
     }
-    Some(format!("{fewer}\nkind: {tail}"))
+    // The last item stays, as any other keys of the list are behind it.
+    Some(fewer + &yaml[start..])
 }
 
 /// Whether any document is of a kind that verdicts need. A chart's values have no `apiVersion`.
