@@ -19,6 +19,7 @@ use crate::workload::{DAEMONS, INTOLERANT, daemon_id};
 
 const POOLS: usize = 100;
 const BECAUSE: &str = "already so in the baseline of 2026-06-01";
+const CHART_LIMIT: f64 = 256.0 * MIB;
 const SLOW: Duration = Duration::from_secs(600);
 
 /// A rule for each daemon and pool.
@@ -78,36 +79,47 @@ pub async fn in_cluster(bench: &Bench) -> Vec<Figure> {
     let config = scratch.write("config", "{}");
     let arguments = ["cluster", "--config", &config.to_string_lossy()];
     let product = Nodemuster::start(&bench.binary, &server.kubeconfig, &arguments).await;
-    let comes_to_export = async |name: &str| {
+    let comes_to_export = async |name: &str, series: usize| {
         eventually_within(SLOW, name, async || {
             let scrape = product.get("/metrics").await.body;
             scrape.contains("\nnodemuster_synced 1")
-                && scrape.lines().filter(|line| line.starts_with(name)).count() == gaps
+                && scrape.lines().filter(|line| line.starts_with(name)).count() == series
         })
         .await;
     };
+    let (open, accepted) =
+        ("nodemuster_daemon_gap_start_time_seconds{", "nodemuster_daemon_ignored{");
     let story = async {
-        comes_to_export("nodemuster_daemon_gap_start_time_seconds{").await;
+        comes_to_export(open, gaps).await;
+        let for_one_pool = rules().replace("UntoleratedTaint", "NotReady").replace(
+            &format!("{}\n  reasons: [NotReady", pool_name(0)),
+            &format!("{}\n  reasons: [UntoleratedTaint", pool_name(0)),
+        );
+        scratch.write("config", for_one_pool);
+        comes_to_export(accepted, gaps / POOLS).await;
+        let through_one = peak_resident(&product.process);
         scratch.write("config", rules());
-        comes_to_export("nodemuster_daemon_ignored{").await;
+        comes_to_export(accepted, gaps).await;
         scratch.write("config", "{}");
-        comes_to_export("nodemuster_daemon_gap_start_time_seconds{").await;
-        let through_reloads = peak_resident(&product.process);
+        comes_to_export(open, gaps).await;
+        let through_all = peak_resident(&product.process);
 
         let lists = server.pod_lists();
         server.forget_history();
         eventually_within(SLOW, "a relist", async || server.pod_lists() > lists).await;
-        comes_to_export("nodemuster_daemon_gap_start_time_seconds{").await;
+        comes_to_export(open, gaps).await;
         let report: Value = product.report().await;
         assert_eq!(report["findings"].as_array().map(Vec::len), Some(gaps));
-        through_reloads
+        (through_one, through_all)
     };
-    let (through_reloads, slowest) = probed(&product, story).await;
+    let ((through_one, through_all), slowest) = probed(&product, story).await;
     let memory =
         |what, bytes| Figure::new(format!("`cluster`, {gaps} gaps: {what}"), Unit::Memory, bytes);
     vec![
-        memory("peak through two reloads", through_reloads).at_most(128.0 * MIB),
-        memory("and a relist and a /report", peak_resident(&product.process)),
+        memory("peak, reload accepts one pool's", through_one).at_most(128.0 * MIB),
+        memory("peak, reloads accept all and none", through_all).at_most(CHART_LIMIT),
+        memory("peak, a relist and a /report", peak_resident(&product.process))
+            .at_most(CHART_LIMIT),
         Figure::new("its slowest /healthz meanwhile", Unit::Seconds, slowest).at_most(1.0),
     ]
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{
     objects::*,
-    support::{AT, Folder, daemon_set, list, node},
+    support::{self, AT, Folder, daemon_set, list},
 };
 
 fn baseline(folder: &Folder, more: &str) -> String {
@@ -75,7 +75,7 @@ fn a_baseline_for_200_pools_and_30_daemons_that_share_no_rule_is_far_below_the_l
     let nodes = (0..200).map(|pool| {
         let mut taint = taint(pool);
         taint["effect"] = "NoSchedule".into();
-        node(&format!("n{pool}"), json!({"pool": taint["value"]}), json!([taint]))
+        support::node(&format!("n{pool}"), json!({"pool": taint["value"]}), json!([taint]))
     });
     let daemons = (0..30).map(|own| {
         let metadata = json!({"namespace": "kube-system", "name": format!("daemon-{own}")});

@@ -224,8 +224,6 @@ impl Ledger {
                 continue;
             }
             let (node, mut previous) = (inventory.node(&name), self.reports.remove(&name));
-            let findings = previous.iter().flat_map(|report| &report.findings);
-            replaced += findings.filter(|finding| finding.trouble.is_some()).count();
             let mut records = self.records.remove(&name).unwrap_or_default().unpack();
             let mut round = Round {
                 policy,
@@ -254,7 +252,11 @@ impl Ledger {
             if !records.is_empty() && mode != Mode::OneShot {
                 self.records.insert(name.clone(), Packed::new(records));
             }
-            self.reports.insert(name, Arc::new(report));
+            // A snapshot goes on sharing what has not changed.
+            let kept = previous.take_if(|previous| previous.repeats(&report));
+            let findings = previous.iter().flat_map(|report| &report.findings);
+            replaced += findings.filter(|finding| finding.trouble.is_some()).count();
+            self.reports.insert(name, kept.unwrap_or_else(|| report.into()));
         }
         if dirty.everything || dirty.workloads {
             let observation =

@@ -12,7 +12,7 @@ use crate::model::{
 };
 
 /// The facts behind a reason, from which the advice is worded.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Cause {
     Absent,
     Selector,
@@ -63,7 +63,7 @@ pub enum Cause {
 }
 
 /// Why no node admits a helper or a Deployment's pod.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Unplaceable {
     pub selected_nodes: usize,
     /// For each of the finding's taints, the number of nodes that it blocks.

@@ -92,7 +92,7 @@ impl Subject {
 }
 
 /// What is wrong with a finding that is not simply ready.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Trouble {
     pub cause: Cause,
     /// The state that it has, or would have if no rule accepted it.
@@ -134,6 +134,20 @@ impl Trouble {
 }
 
 impl Finding {
+    /// Whether two findings on one node say the same of the very same DaemonSet or static pod.
+    pub(crate) fn repeats(&self, other: &Self) -> bool {
+        let Self { node: _, pool, subject, state, required, has_ready_pod, trouble } = self;
+        let has_subject = match (subject, &other.subject) {
+            (Subject::Daemon(one), Subject::Daemon(other)) => Arc::ptr_eq(one, other),
+            (Subject::StaticPod(one), Subject::StaticPod(other))
+            | (Subject::Absent(one), Subject::Absent(other)) => one == other,
+            _ => false,
+        };
+        has_subject
+            && (pool, state, required) == (&other.pool, &other.state, &other.required)
+            && (has_ready_pod, trouble) == (&other.has_ready_pod, &other.trouble)
+    }
+
     pub fn is_gap(&self) -> bool {
         self.state.is_gap()
     }

@@ -23,6 +23,12 @@ pub struct NodeReport {
 }
 
 impl NodeReport {
+    pub(crate) fn repeats(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.node, &other.node)
+            && (&self.pool, self.findings.len()) == (&other.pool, other.findings.len())
+            && self.findings.iter().zip(&other.findings).all(|(one, other)| one.repeats(other))
+    }
+
     pub fn finding(&self, name: &Name) -> Option<&Finding> {
         let index = self.findings.binary_search_by(|finding| finding.name().cmp(name)).ok()?;
         self.findings.get(index)
