@@ -8,7 +8,7 @@ TEST_THREADS ?= 4
 # The real kubelet needs root on Linux. Set to `yes` to fail where it cannot run.
 REAL_NODE ?= $(if $(filter Linux-0,$(shell uname -s)-$(shell id -u)),yes,no)
 
-SHELL_SCRIPTS = $(shell grep -rlE '^.(!.*\b(ba)?sh$$| shellcheck shell=)' .ci scripts tests) dashboards/drawing/install-browser
+SHELL_SCRIPTS = $(shell grep -rlE --exclude='*.rs' '^.(!.*\b(ba)?sh$$| shellcheck shell=)' .ci scripts tests) dashboards/drawing/install-browser
 
 .NOTPARALLEL:
 .PHONY: test lint lint-rust lint-shell lint-dashboards test-cluster test-node test-demo dashboard-tools dashboards draw demo bench
