@@ -55,7 +55,10 @@ fn gaps_come_by_priority_and_then_by_how_unlikely_they_are_to_be_meant() {
         objects.extend([daemon, running(name, "cp-1"), running(name, "web-1")]);
     }
     objects.push(daemon("runs-nowhere").selecting("disk=ssd"));
-    let run = cluster(objects).with("config", REQUIRE_AUDIT).check("--config config");
+    let folder = cluster(objects).with("config", REQUIRE_AUDIT);
+    let rule = r#"for all: `ignore: [{daemonset: "*", taints: ["dedicated=db:NoExecute"], because: "..."}]`"#;
+    folder.check("-o markdown").prints(1, &[rule]);
+    let run = folder.check("--config config");
     let order = ["audit", "near-miss", "runs-nowhere", "on-spot", "logs", "backup"];
     assert_eq!(headings(&run.out), order.map(|name| format!("kube-system/{name}")));
     run.prints(

@@ -188,11 +188,20 @@ fn fenced(language: &str, code: &str) -> String {
 
 /// `text` as nothing but text, in a paragraph or a table's cell.
 fn inline(text: &str) -> String {
-    by_word(text, |word| {
-        // A code span is easier on whoever reads the source, where nothing can break out of it.
-        let suits_a_span = word.chars().all(|c| is_plain(c) || "*_![]{}".contains(c));
-        if suits_a_span && !word.contains("](") { format!("`{word}`") } else { code(word) }
-    })
+    // A code span is easier on whoever reads the source, where nothing can break out of it.
+    let suits_a_span = |text: &str| {
+        text.chars().all(|c| is_plain(c) || " *_![]{}".contains(c)) && !text.contains("](")
+    };
+    match text.strip_suffix('`').and_then(|text| text.rsplit_once(" `")) {
+        Some((lead, span))
+            if !span.trim().is_empty() && !lead.contains('`') && suits_a_span(span) =>
+        {
+            format!("{} `{span}`", inline(lead))
+        }
+        _ => {
+            by_word(text, |word| if suits_a_span(word) { format!("`{word}`") } else { code(word) })
+        }
+    }
 }
 
 /// The same inside HTML, where Markdown is not read.

@@ -193,7 +193,7 @@ impl Outline {
         }
         if let Some(first) = shared.first() {
             let rule = join(Snippet::ignore("*", [first.taint], "...").flow(), " ");
-            self.facts.push(("hint", format!("To accept a taint for all: {rule}")));
+            self.facts.push(("hint", format!("To accept a taint for all: `{rule}`")));
         }
     }
 }
