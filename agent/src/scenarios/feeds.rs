@@ -178,7 +178,8 @@ async fn history_that_is_lost_is_made_good_by_a_list() {
         BOTH.into_iter().flat_map(|it| faults.clone().map(|fault| (it, fault)))
     {
         let (scene, process) = Scene::steady(component).await;
-        scene.inject("watch pods", fault);
+        let has_daemon_pods = |it: &Request| it.is("watch pods") && !it.fields().ends_with('=');
+        scene.server.inject(has_daemon_pods, fault);
         scene.server.befall("pods", Mishap::Ends);
         scene.delete(&pod("cni", "n1"));
         within(secs(1), || !process.is_synced()).await;
