@@ -5,7 +5,7 @@ use tokio::time::{Instant, sleep};
 
 use super::rig::{
     BOTH, LOGS_MISSING, RECOVERY, Scene, TICK, lasts,
-    objects::{node, pod},
+    objects::{daemon, node, pod},
     request::Request,
     server::{Fault, Mishap},
     throughout, within,
@@ -117,6 +117,20 @@ async fn silence_on_every_connection_is_noticed_within_100_seconds() {
         scene.server.heal();
         within(secs(20), || process.is_synced_with(&[])).await;
     }
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_fetch_that_gets_no_answer_has_the_watches_probed() {
+    let (scene, agent) = Scene::steady(Agent).await;
+    scene.inject("get daemonsets", Fault::Hang);
+    scene.apply([daemon("cni", &["gpu", "spot"])]);
+    sleep(TICK).await;
+    scene.server.befall("*", Mishap::GoesSilent);
+    sleep(TICK).await;
+    scene.untaint();
+    within(secs(14), || !agent.is_synced()).await;
+    scene.server.heal();
+    within(secs(3), || agent.is_synced_with(&[])).await;
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

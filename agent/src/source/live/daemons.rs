@@ -148,6 +148,7 @@ impl Fetcher {
             let fetched = match fetched {
                 Ok(fetched) => Fetched { outdated: named(&wanted), ..fetched },
                 Err((what, error)) => {
+                    context.suspect_watches(&error);
                     report(Status::Stale(format!(
                         "cannot {what} in {}: {error}",
                         context.api.place

@@ -53,7 +53,7 @@ pub struct Context {
     pub changes: Changes,
     pub etcd: Rc<Etcd>,
     /// Raised when a request gets no answer: what silenced it may have silenced the watches.
-    pub silence: Rc<Notify>,
+    silence: Rc<Notify>,
     /// Held through each list of a set of pods, as a page of them takes megabytes.
     pub pod_list: Rc<Mutex<()>>,
 }
@@ -67,6 +67,12 @@ impl Context {
             silence: Rc::default(),
             pod_list: Rc::default(),
         })
+    }
+
+    pub fn suspect_watches(&self, error: &ApiError) {
+        if matches!(error, ApiError::Timeout(_)) {
+            self.silence.notify_waiters();
+        }
     }
 
     pub fn for_pods(&self, set: &PodSet) -> Rc<Self> {
@@ -316,9 +322,7 @@ impl<H: Handler + 'static> Feed<H> {
         if self.need == Need::Optional {
             return self.report(Status::Unavailable(unavailable(error))).await;
         }
-        if matches!(error, ApiError::Timeout(_)) {
-            self.context.silence.notify_waiters();
-        }
+        self.context.suspect_watches(error);
         let (permission, place) = (self.collection.kind.permission(), &self.context.api.place);
         self.report(Status::Stale(format!("cannot {verb} {permission} in {place}: {error}"))).await;
     }
