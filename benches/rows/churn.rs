@@ -16,7 +16,8 @@ const SECONDS: usize = 600;
 
 pub async fn measure(bench: &Bench) -> Vec<Figure> {
     let stage = Stage::full_node().await;
-    let agent = stage.agent(bench, 0).await;
+    // Both minutes must hold a relist, as the first one grows the heap. Twenty would show a leak.
+    let agent = stage.agent_with(bench, 0, &["--relist", "30s"]).await;
     let kubeconfig = stage.cluster.kubeconfig_of("nodemuster/nodemuster-cluster");
     let cluster = Nodemuster::cluster(&bench.binary, &kubeconfig.await, &[]).await;
     let products = [("agent", &agent.product), ("cluster", &cluster)];
