@@ -200,15 +200,17 @@ impl Home {
     }
 
     fn fill_in(&self, text: &str) -> String {
-        let mut text = text.to_owned();
+        // The words go first, since a random key can spell one.
+        let mut text = text
+            .replace("ADDRESS", &self.server.address.to_string())
+            .replace("EXPIRED", &id_token(1))
+            .replace("FRESH", &id_token(FAR_OFF));
         for name in ["ca.crt", "alice.crt", "alice.key"] {
             let pem = fs::read_to_string(self.file(name)).unwrap();
             text = text
                 .replace(&format!("BASE64({name})"), &BASE64_STANDARD.encode(&pem))
                 .replace(&format!("PEM({name})"), &pem.replace('\n', "\\n"));
         }
-        text.replace("ADDRESS", &self.server.address.to_string())
-            .replace("EXPIRED", &id_token(1))
-            .replace("FRESH", &id_token(FAR_OFF))
+        text
     }
 }
