@@ -28,8 +28,11 @@ lint-shell:
 	$(NODEMUSTER_TOOLS)/bin/shellcheck --external-sources $(SHELL_SCRIPTS)
 	$(NODEMUSTER_TOOLS)/bin/actionlint
 
-dashboard-tools:
-	cd dashboards/generator && npm ci --no-audit --no-fund && npm run build
+dashboards/generator/node_modules/.package-lock.json: dashboards/generator/package.json dashboards/generator/package-lock.json
+	cd dashboards/generator && npm ci --no-audit --no-fund
+
+dashboard-tools: dashboards/generator/node_modules/.package-lock.json
+	cd dashboards/generator && npm run build
 
 dashboards: dashboard-tools
 	cd dashboards/generator && npm run generate
@@ -46,6 +49,8 @@ draw:
 	cd dashboards/drawing && npm ci --no-audit --no-fund && npm run build
 	cargo run --locked --example draw -- target/drawings $(NODES)
 
+# The tests are short of CPU, not of memory, and most of their programs are written in Go.
+test-cluster: export GOGC = 400
 test-cluster: dashboard-tools
 	scripts/tools control-plane install monitoring faults lint
 	cargo test --locked --workspace --no-fail-fast -- --include-ignored --skip node:: --test-threads $(TEST_THREADS)

@@ -71,7 +71,8 @@ impl Etcd {
                 .env("ETCD_UNSUPPORTED_ARCH", "arm64")
                 .args(["--data-dir=data", "--unsafe-no-fsync"])
                 // Without it, etcd 3.4 fails every watch that names no resourceVersion.
-                .arg("--experimental-watch-progress-notify-interval=500ms")
+                // Each notice goes to every kind's cache, so more of them cost an idle server dear.
+                .arg("--experimental-watch-progress-notify-interval=1s")
                 .args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients])
                 .args(["--listen-peer-urls", &peers, "--initial-advertise-peer-urls", &peers])
                 .arg(format!("--initial-cluster=default={peers}")),
