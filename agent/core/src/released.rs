@@ -59,14 +59,22 @@ pub mod explain {
 
 #[deprecated(note = "use `ownership` and `departures`")]
 pub mod oversight {
-    use std::collections::BTreeMap;
+    use std::{collections::BTreeMap, sync::Arc};
 
-    use super::{Inventory, Selector};
-    use crate::ownership::Ownership;
-    pub use crate::{
-        departures::{Departure, departures},
-        ownership::agent_daemons,
-    };
+    use super::{DaemonSet, Inventory, Name, Report, Selector};
+    pub use crate::{departures::Departure, ownership::agent_daemons};
+    use crate::{departures::among, ownership::Ownership};
+
+    pub fn departures<'a>(
+        daemons: &'a [Arc<DaemonSet>],
+        before: &'a Report,
+        now: &'a Inventory,
+    ) -> Vec<Departure<'a>> {
+        let had = |daemon: &'a Name| {
+            before.nodes.values().filter(|it| it.finding(daemon).is_some()).map(|it| &*it.node)
+        };
+        among(daemons, had, now)
+    }
 
     pub fn agents(inventory: &Inventory, selector: &Selector) -> BTreeMap<String, bool> {
         Ownership::of(inventory, selector).agents().clone()

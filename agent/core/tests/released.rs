@@ -70,4 +70,12 @@ fn the_first_releases_calls_still_give_its_answers() {
     assert_eq!(agents(&inventory, &"app=agent".parse().unwrap()), [("n".into(), false)].into());
     let change = Change { edits: vec![Edit::taint("db-").unwrap()], ..Change::default() };
     assert_eq!(what_if(&inventory, &change, &policy, now).closed.len(), 1);
+
+    let daemons: Vec<_> = inventory.daemons().cloned().collect();
+    inventory.remove(Kind::DaemonSet, &name);
+    let [Departure { was_deleted, nodes, .. }] = &departures(&daemons, &report, &inventory)[..]
+    else {
+        panic!("one daemon has left");
+    };
+    assert!(*was_deleted && *nodes == ["n"]);
 }
