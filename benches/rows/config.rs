@@ -117,7 +117,7 @@ pub async fn in_cluster(bench: &Bench) -> Vec<Figure> {
         |what, bytes| Figure::new(format!("`cluster`, {gaps} gaps: {what}"), Unit::Memory, bytes);
     vec![
         memory("peak, reload accepts one pool's", through_one).at_most(128.0 * MIB),
-        memory("peak, reloads accept all and none", through_all).at_most(CHART_LIMIT),
+        memory("peak, reloads accept all and none", through_all).at_most(128.0 * MIB),
         memory("peak, a relist and a /report", peak_resident(&product.process))
             .at_most(CHART_LIMIT),
         Figure::new("its slowest /healthz meanwhile", Unit::Seconds, slowest).at_most(1.0),

@@ -57,8 +57,8 @@ const IDLE_POLL: Duration = secs(30);
 /// The longest that one round waits for all of its lookups.
 const LOOKUP_BUDGET: Duration = secs(3);
 const MAX_DEBOUNCE: Duration = secs(1);
-/// These take about 2.5 MB.
-const MAX_REPLACED: usize = 5000;
+/// The gaps that one part of a round opens, closes or replaces. They take about 2.5 MB.
+const GAPS_PER_PART: usize = 5000;
 const READER_BUDGET: Duration = secs(2);
 
 /// Where the changes come from.
@@ -289,7 +289,7 @@ impl<E: Events> Runtime<E> {
     async fn update_in_parts(&mut self, now: Timestamp) -> Report {
         loop {
             let (inventory, policy) = (&mut self.view.inventory, &self.config.policy);
-            let transitions = self.ledger.update_part(inventory, policy, now, MAX_REPLACED);
+            let transitions = self.ledger.update_part(inventory, policy, now, GAPS_PER_PART);
             let earlier = mem::replace(&mut self.transitions, transitions);
             self.transitions.splice(..0, earlier);
             let report = self.ledger.report(inventory);

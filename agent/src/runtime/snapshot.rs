@@ -83,7 +83,7 @@ pub struct Results {
     /// `None` in an agent, which reports all that it finds.
     pub ownership: Option<Ownership>,
     /// The rules in force: the config's, and those that DaemonSets carry. Empty in an agent.
-    pub ignore_rules: Vec<Ignore>,
+    pub ignore_rules: Arc<[Ignore]>,
     /// What each node's condition should be. Empty unless it is kept.
     pub conditions: Vec<(Arc<Node>, DaemonsReady)>,
 }

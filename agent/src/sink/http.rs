@@ -85,6 +85,8 @@ impl Site {
         let Some(results) = snapshot.results.clone() else { return Ok((snapshot, None)) };
         let (of, synced) = (Arc::downgrade(&results), snapshot.synced);
         if !cached.of.ptr_eq(&of) || cached.synced != synced {
+            // The old body makes room for the new.
+            *cached = Cached::default();
             let is_quick = results.report.nodes.len() <= MAX_NODES_IN_PLACE;
             let render = move || Spool::of(|out| render(&results, synced, out));
             let body = if is_quick { render()? } else { spawn_blocking(render).await?? };

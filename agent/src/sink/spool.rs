@@ -13,8 +13,8 @@ use bytes::{Buf, Bytes};
 use flate2::{Compression, bufread::DeflateDecoder, write::DeflateEncoder};
 use hyper::body::{Frame, SizeHint};
 
-/// Far more than an agent ever serves.
-const PLAIN_BYTES: usize = 1 << 20;
+/// More than an agent serves, so that it never runs the deflater.
+const PLAIN_BYTES: usize = 128 << 10;
 const FRAME_BYTES: u64 = 32 << 10;
 
 #[derive(Clone, Default)]
@@ -106,7 +106,11 @@ mod tests {
             };
             let spool = Spool::of(write).unwrap();
             let held = spool.plain.len() + spool.deflated.as_ref().map_or(0, Bytes::len);
-            assert!(held <= text.len().min(2 * PLAIN_BYTES), "{held} of {}", text.len());
+            assert!(
+                held <= text.len().min(PLAIN_BYTES + text.len() / 4),
+                "{held} of {}",
+                text.len()
+            );
             let sent = spool.body("end\n".into()).collect().await.unwrap().to_bytes();
             assert!(sent == format!("{text}end\n"), "{lines} lines");
         }

@@ -41,7 +41,7 @@ pub fn add(
             let wants_no_node =
                 topology.daemons.get(&daemon.name).is_some_and(|it| it.wants_no_node);
             let miss = wants_no_node.then(|| selector_miss(daemon, node, inventory)).flatten();
-            trouble.clues.extend(miss.map(Clue::NearlySelects));
+            trouble.add_clues(miss.map(Clue::NearlySelects));
         }
         (Cause::Taints { tolerated_before, .. }, Some(daemon)) => {
             *tolerated_before = revisions_since_tolerated(daemon, node, context);
@@ -50,7 +50,7 @@ pub fn add(
                 && !is_slip
                 && !is_required(&daemon.name, node, context.policy)
             {
-                trouble.clues.extend(sign_of_intent(trouble, daemon, node, context));
+                trouble.add_clues(sign_of_intent(trouble, daemon, node, context));
             }
             return add_new_taints(trouble, node, context);
         }
@@ -59,7 +59,7 @@ pub fn add(
             if let Some(PodEventKind::Warning { reason, message }) = event.map(|event| &event.kind)
                 && fault.reason == Reason::NotReady
             {
-                trouble.clues.push(Clue::Warning(reason.clone(), message.clone()));
+                trouble.add_clues([Clue::Warning(reason.clone(), message.clone())]);
             }
         }
         _ => {}
@@ -72,7 +72,7 @@ pub fn add(
         && rollout.outdated > 0
         && revision_of(pod, node, inventory) == rollout.newest.as_deref()
     {
-        trouble.clues.push(Clue::HoldsRollout(rollout.outdated));
+        trouble.add_clues([Clue::HoldsRollout(rollout.outdated)]);
     }
     None
 }
@@ -152,6 +152,6 @@ fn add_new_taints(
         Some((it.taint.key.clone(), plus(oldest, policy.settle))).filter(|(_, until)| now < *until)
     });
     let (keys, lapses): (Vec<_>, Vec<_>) = new.unzip();
-    trouble.clues.extend(keys.into_iter().map(Clue::NewTaint));
+    trouble.add_clues(keys.into_iter().map(Clue::NewTaint));
     lapses.into_iter().min()
 }

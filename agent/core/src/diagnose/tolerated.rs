@@ -33,8 +33,5 @@ pub fn blocking_taints(
         let passing = is_passing(taint, inventory, policy);
         Some(BlockingTaint { taint: taint.clone(), evicts_after, passing })
     };
-    let mut all: Vec<_> = node.taints.iter().filter_map(blocking).collect();
-    // There may be one such list for each node and daemon.
-    all.shrink_to_fit();
-    all
+    node.taints.iter().filter_map(blocking).collect()
 }

@@ -84,8 +84,8 @@ impl Ledger {
         self.update_part(inventory, policy, now, usize::MAX)
     }
 
-    /// The same, until it has replaced `limit` findings of which something was wrong. The other
-    /// nodes stay dirty.
+    /// The same, until it has `limit` transitions, or has replaced as many findings of which
+    /// something was wrong. The other nodes stay dirty.
     pub fn update_part(
         &mut self,
         inventory: &mut Inventory,
@@ -216,7 +216,7 @@ impl Ledger {
         let evaluator =
             NodeEvaluator { context, expected: &expected, withdrawals: &self.withdrawals };
         let mut replaced = 0;
-        while replaced < limit
+        while transitions.len().max(replaced) < limit
             && let Some(name) = dirty.nodes.pop_first()
         {
             self.wakes.nodes.remove(&name);
@@ -256,7 +256,9 @@ impl Ledger {
             let kept = previous.take_if(|previous| previous.repeats(&report));
             let findings = previous.iter().flat_map(|report| &report.findings);
             replaced += findings.filter(|finding| finding.trouble.is_some()).count();
-            self.reports.insert(name, kept.unwrap_or_else(|| report.into()));
+            // The original is strewn among temporaries. A copy lies together, and so leaves no small
+            // holes in the heap when it is replaced.
+            self.reports.insert(name, kept.unwrap_or_else(|| report.clone().into()));
         }
         if dirty.everything || dirty.workloads {
             let observation =

@@ -159,7 +159,7 @@ impl Record {
             peers: (0, 0),
             has_run: self.has_run,
             flapping,
-            clues: vec![],
+            clues: Box::default(),
         }))
     }
 
@@ -259,7 +259,8 @@ impl Record {
 
     fn run_timers(&mut self, problems: &Problems, round: &mut Round) {
         let now = round.now;
-        let old = mem::take(&mut self.timers);
+        // Sized ahead: shrinking one list for each gap would leave as many holes in the heap.
+        let old = mem::replace(&mut self.timers, Vec::with_capacity(problems.list.len()));
         let find = |check| old.iter().find(|(own, ..)| *own == check).copied();
         let timer_of = |check| find(check).map(|(.., timer)| timer);
         for Problem { check, cause, onset, wait, .. } in &problems.list {
@@ -306,7 +307,6 @@ impl Record {
             let timer = if unbound.wait == Wait::Paused { timer.paused(now) } else { Some(timer) };
             self.timers.extend(timer.map(|timer| (check, reason, timer)));
         }
-        self.timers.shrink_to_fit();
     }
 
     /// The first problem that has waited long enough, or else the first that is waiting.

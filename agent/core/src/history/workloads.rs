@@ -82,7 +82,7 @@ impl Workloads {
             {
                 *pool = Some(Arc::from(gap.pool));
                 clues::add(trouble, Some(gap.daemon), &gap.node, context);
-                trouble.clues.extend((gap.fit == Fit::Partial).then_some(Clue::PartOfPool));
+                trouble.add_clues((gap.fit == Fit::Partial).then_some(Clue::PartOfPool));
             }
         }
 

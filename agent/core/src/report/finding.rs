@@ -1,6 +1,6 @@
 //! The verdict on one daemon and one node, or on one helper or Deployment.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, mem, sync::Arc};
 
 use jiff::{Timestamp, civil::Date};
 
@@ -110,7 +110,8 @@ pub struct Trouble {
     pub has_run: bool,
     /// It is a gap only because its pod is unready most of the time.
     pub flapping: bool,
-    pub clues: Vec<Clue>,
+    /// Not a `Vec`, whose third word would put each of 150,000 gaps in a larger allocation.
+    pub clues: Box<[Clue]>,
 }
 
 #[derive(Clone, Debug)]
@@ -130,6 +131,10 @@ impl Trouble {
     /// The state of the finding that has it.
     pub fn shown_state(&self) -> State {
         if self.accepted.is_some() { State::Ignored } else { self.state }
+    }
+
+    pub(crate) fn add_clues(&mut self, clues: impl IntoIterator<Item = Clue>) {
+        self.clues = mem::take(&mut self.clues).into_iter().chain(clues).collect();
     }
 }
 

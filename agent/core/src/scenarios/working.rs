@@ -134,7 +134,9 @@ fn a_rollout_is_stuck_once_the_new_pod_has_waited_beside_the_old() {
         let report = world.check();
         assert_eq!(gaps(&report), expected, "{why}");
         assert!(
-            report.gaps().all(|gap| gap.trouble.as_ref().unwrap().clues == [Clue::HoldsRollout(2)])
+            report
+                .gaps()
+                .all(|gap| *gap.trouble.as_ref().unwrap().clues == [Clue::HoldsRollout(2)])
         );
     }
 }

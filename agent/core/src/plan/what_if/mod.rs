@@ -142,10 +142,10 @@ fn is_wanted_by_pool(finding: &Finding, inventory: &Inventory) -> bool {
 /// A node that is applied is young, which says nothing of whether its taints pass.
 fn without_hints_of_age(finding: &Finding) -> Finding {
     let mut finding = finding.clone();
-    finding
-        .trouble
-        .iter_mut()
-        .for_each(|it| it.clues.retain(|clue| !matches!(clue, Clue::NewTaint(_))));
+    if let Some(trouble) = &mut finding.trouble {
+        let others = trouble.clues.iter().filter(|clue| !matches!(clue, Clue::NewTaint(_)));
+        trouble.clues = others.cloned().collect();
+    }
     finding
 }
 
