@@ -50,7 +50,8 @@ draw:
 	cargo run --locked --example draw -- target/drawings $(NODES)
 
 # The tests are short of CPU, not of memory, and most of their programs are written in Go.
-test-cluster: export GOGC = 400
+test-cluster test-demo test-node: export GOGC = 400
+
 test-cluster: dashboard-tools
 	scripts/tools control-plane install monitoring faults lint
 	cargo test --locked --workspace --no-fail-fast -- --include-ignored --skip node:: --test-threads $(TEST_THREADS)

@@ -173,8 +173,7 @@ impl Site {
 
     fn command(&self, program: &str) -> Result<Command> {
         let mut command = Command::new(try_tool(program)?);
-        // Rarer garbage collection trades memory, which tests have, for CPU, which they lack.
-        command.current_dir(self.scratch.path()).env("GOGC", "300");
+        command.current_dir(self.scratch.path());
         Ok(command)
     }
 
