@@ -23,7 +23,6 @@ SECTIONS {
 .text*._RINvMNt*4core6resultINt*6ResultNtNtNtNt*4jiff3fmt7strtime7printer4ItemNtNt*5error5ErrorE7map_err*NCINvXsk_*INt*12ErrorContext*E7contextNt*
 .text*._RINvMNt*4core6resultINt*6ResultxNtNtNt*4jiff5error4util13ParseIntErrorE7map_errNt*5ErrorNCINvXsk_*INt*12ErrorContextx*E7contextNtNtNt*3fmt*
 .text*._RINvMNt*4http7requestINt*7RequestuE3getNtNt*5alloc6string6StringE*9kube_core*
-.text*._RINvMNt*4http7requestINt*7RequestuE5patchNtNt*5alloc6string6StringE*9kube_core*
 .text*._RINvMNt*5alloc5sliceSNtNt*6string6String4joinReE*12regex_syntax*
 .text*._RINvMNt*5alloc5sliceSNtNt*6string6String4joinReE*9kube_core*
 .text*._RINvMNt*5bytes5bytesNt*5Bytes5sliceINtNtNt*4core3ops5range5RangejEE*
@@ -143,7 +142,6 @@ SECTIONS {
 .text*._RINvMs7_NtNt*5tokio4task5localNt*7Context5spawnNCNvMs_NtNtNt*10nodemuster6source4live4feedINt*4FeedNtNt*6mirror8RequiredE3run0E*
 .text*._RINvMs7_NtNt*5tokio4task5localNt*7Context5spawnNCNvMs_NtNtNt*10nodemuster6source4live4feedINt*4FeedNtNt*7daemons9RevisionsE3run0E*
 .text*._RINvMs7_NtNt*5tokio4task5localNt*7Context5spawnNCNvNtNt*10nodemuster4sink4http6answer0E*
-.text*._RINvMs8_Nt*9kube_core6paramsNt*11PatchParams8validateNtNt*10serde_json5value5ValueE*
 .text*._RINvMs8_NtNtNt*5hyper5proto2h12ioINt*8WriteBufINtNt*6encode10EncodedBufNtNt*5bytes5bytes5BytesEE6buffer*E*11kube_client*
 .text*._RINvMs9_NtNtNt*5alloc11collections5btree4nodeINt*7NodeRefNtNt*6marker5OwnedNtNt*6string6String*Nt*8InternalE12new_internalNtNt*5alloc6Globa*
 .text*._RINvMs9_NtNtNt*5alloc11collections5btree4nodeINt*7NodeRefNtNt*6marker5OwnedNtNtNt*15nodemuster_core5model4name4NameINtNt*4sync3ArcNtNt*10de*
@@ -271,7 +269,6 @@ SECTIONS {
 .text*._RINvNt*4core3ptr13drop_in_placeINtNt*6anyhow7wrapper12DisplayErrorNtNt*5alloc6string6StringEE*10nodemuster*
 .text*._RINvNt*4core3ptr13drop_in_placeINtNt*6anyhow7wrapper12MessageErrorNtNt*5alloc6string6StringEE*
 .text*._RINvNt*4core3ptr13drop_in_placeINtNt*6option6OptionI*NtNt*10prometheus5proto6MetricEEE*10nodemuster*
-.text*._RINvNt*4core3ptr13drop_in_placeINtNt*6option6OptionI*TNtNt*5alloc6string6StringNtNt*10serde_json5value5ValueEEEE*10nodemuster*
 .text*._RINvNt*4core3ptr13drop_in_placeINtNt*6option6OptionI*TNtNtNtNt*10nodemuster6source4live7daemons7RefetchNtNtNtNt*5alloc11collections5btree7s*
 .text*._RINvNt*4core3ptr13drop_in_placeINtNt*6option6OptionINtNt*14http_body_util9collected9CollectedNtNt*5bytes5bytes5BytesEEE*10nodemuster*
 .text*._RINvNt*4core3ptr13drop_in_placeINtNt*6option6OptionINtNt*15futures_channel7oneshot6SenderNtNt*7convert10InfallibleEEE*10nodemuster*
@@ -412,9 +409,9 @@ SECTIONS {
 .text*._RINvNt*4core3ptr13drop_in_placeNCNvMNtNtNt*10nodemuster3api7connect7serviceNt*7Service9send_once0E*
 .text*._RINvNt*4core3ptr13drop_in_placeNCNvMNtNtNt*10nodemuster3api7connect9transportNt*4Http4send0E*
 .text*._RINvNt*4core3ptr13drop_in_placeNCNvMNtNtNt*10nodemuster4sink6events5storeNt*5Store3get0E*
-.text*._RINvNt*4core3ptr13drop_in_placeNCNvMNtNtNt*10nodemuster4sink6events5storeNt*5Store5patch0E*
 .text*._RINvNt*4core3ptr13drop_in_placeNCNvMNtNtNt*10nodemuster4sink6events5storeNt*5Store5write0E*
 .text*._RINvNt*4core3ptr13drop_in_placeNCNvMNtNtNt*10nodemuster4sink6events5storeNt*5Store6create0E*
+.text*._RINvNt*4core3ptr13drop_in_placeNCNvMNtNtNt*10nodemuster6source4live4etcdNt*4Etcd5check0E*
 .text*._RINvNt*4core3ptr13drop_in_placeNCNvMNtNtNt*5tokio3net3tcp6socketNt*9TcpSocket7connect0E*11kube_client*
 .text*._RINvNt*4core3ptr13drop_in_placeNCNvMNtNtNt*5tokio3net3tcp6streamNt*9TcpStream11connect_mio0E*11kube_client*
 .text*._RINvNt*4core3ptr13drop_in_placeNCNvMs0_NtNtNt*10nodemuster6source4live7daemonsNt*7Fetcher15with_namespaces0E*
@@ -624,7 +621,6 @@ SECTIONS {
 .text*._RINvNt*4core3ptr13drop_in_placeSNtNtNt*6rustls4msgs9handshake16CertificateEntryE*
 .text*._RINvNt*4core3ptr13drop_in_placeSNtNtNtNt*10nodemuster6source4live7daemons7RefetchE*
 .text*._RINvNt*4core3ptr13drop_in_placeSTNt*20signal_hook_registry8ActionIdINtNt*5alloc4sync3ArcDG_INtNtNt*3ops8function2FnTRL0_NtNtNtNtNtNtNtNtNt*
-.text*._RINvNt*4core3ptr13drop_in_placeSTNtNt*5alloc6string6StringNtNt*10serde_json5value5ValueEE*10nodemuster*
 .text*._RINvNt*4core3ptr13drop_in_placeSTNtNtNt*15nodemuster_core6report7finding7SubjectINtNt*5alloc4sync3ArcNtNtNt*7history6record6RecordEEE*
 .text*._RINvNt*4core3ptr13drop_in_placeTINtNt*5alloc3vec3VecNtNtNt*15nodemuster_core7history10transition10TransitionEINtNtNtNt*11collections5btree3*
 .text*._RINvNt*4core3ptr13drop_in_placeTINtNt*5alloc4sync3ArceENtNt*6string6StringEE*15nodemuster_core*
@@ -695,7 +691,6 @@ SECTIONS {
 .text*._RINvNtNtNt*5tokio7runtime4task3raw7deallocNCNvNtNt*10nodemuster4sink4http6answer0INtNt*5alloc4sync3ArcNtNtNt*4task5local6SharedEE*
 .text*._RINvNtNtNt*5tokio7runtime4task3raw8scheduleINtNt*5alloc4sync3ArcNtNtNt*4task5local6SharedEE*10nodemuster*
 .text*._RINvNtNtNt*5tokio7runtime4task3raw8scheduleINtNt*5alloc4sync3ArcNtNtNt*9scheduler14current_thread6HandleEE*11kube_client*
-.text*._RINvNtNtNtNt*4core5slice4sort6shared9smallsort11insert_tailNtNtNt*15nodemuster_core5model8selector11RequirementNCINvMNt*5alloc5sliceS*7sort*
 .text*._RINvNtNtNtNt*4core5slice4sort6shared9smallsort11insert_tailNtNtNt*15nodemuster_core6report7finding7FindingNCINvMNt*5alloc5sliceS*7sort_byNC*
 .text*._RINvNtNtNtNt*4core5slice4sort6shared9smallsort11insert_tailReNvY*NtNt*3cmp10PartialOrd2ltE*15nodemuster_core*
 .text*._RINvNtNtNtNt*4core5slice4sort6shared9smallsort11insert_tailTNtNtNt*12serde_saphyr2de9key_nodes14KeyFingerprint*ENvY*NtNt*3cmp10PartialOrd2l*
@@ -726,8 +721,6 @@ SECTIONS {
 .text*._RINvXNtNt*10nodemuster4wire4metaNt*6LabelsNtNt*10serde_core2de11Deserialize11deserializeQINtNt*10serde_json2de12DeserializerNtNt*4read7StrR*
 .text*._RINvXNtNt*10serde_json5value2deNt*5ValueNtNt*10serde_core2de11Deserialize11deserializeQINtNt*2de12DeserializerNtNt*4read7StrReadEE*10nodemu*
 .text*._RINvXNtNt*10serde_json5value2deNt*5ValueNtNt*10serde_core2de11Deserialize11deserializeQINtNt*2de12DeserializerNtNt*4read9SliceReadEE*11kube*
-.text*._RINvXNtNt*10serde_json5value3serNt*5ValueNtNt*10serde_core3ser9Serialize9serializeNt*10SerializerE*8schemars*
-.text*._RINvXNtNt*10serde_json5value3serNt*5ValueNtNt*10serde_core3ser9Serialize9serializeQINtNt*3ser10SerializerQINtNt*5alloc3vec3VechEEE*9kube_co*
 .text*._RINvXNtNt*10serde_json5value3serNt*5ValueNtNt*10serde_core3ser9Serialize9serializeQINtNt*3ser10SerializerQNtNvXs_*NtNt*4core3fmt7Display3f*
 .text*._RINvXNtNt*5alloc3vec14spec_from_elemNtNtNt*4http6header3map3PosNt*12SpecFromElem9from_elemNtNt*5alloc6GlobalE*5hyper*
 .text*._RINvXNtNt*5alloc3vec14spec_from_elemNtNtNt*4http6header3map3PosNt*12SpecFromElem9from_elemNtNt*5alloc6GlobalE*9kube_core*
@@ -770,8 +763,6 @@ SECTIONS {
 .text*._RINvXs1o_NtNtNt*5alloc11collections5btree3mapINt*8BTreeMapNtNtNt*15nodemuster_core5model4name4NameNtNtNt*7history6record6RecordEINtNtNtNt*4*
 .text*._RINvXs2_NtNtNt*5alloc11collections9vec_deque4iterINt*4IterINtNtNtNt*5hyper5proto2h16encode10EncodedBufNtNt*5bytes5bytes5BytesEENtNtNtNt*4co*
 .text*._RINvXs2_NtNtNt*5alloc11collections9vec_deque4iterINt*4IterNtNt*5bytes5bytes5BytesENtNtNtNt*4core4iter6traits8iterator8Iterator4foldjNCINvNt*
-.text*._RINvXs4_NtNt*10serde_json5value3serNt*12SerializeMapNtNt*10serde_core3ser12SerializeMap13serialize_keyNtNt*5alloc6string6StringE*8schemars*
-.text*._RINvXs4_NtNt*10serde_json5value3serNt*12SerializeMapNtNt*10serde_core3ser12SerializeMap15serialize_valueNt*5ValueE*8schemars*
 .text*._RINvXs6_Nt*10serde_json2deQINt*12DeserializerNtNt*4read7StrReadENtNt*10serde_core2de12Deserializer15deserialize_anyNtNvXNtNt*5value2deNt*5V*
 .text*._RINvXs6_Nt*10serde_json2deQINt*12DeserializerNtNt*4read7StrReadENtNt*10serde_core2de12Deserializer15deserialize_strNtNt*5impls13StringVisit*
 .text*._RINvXs6_Nt*10serde_json2deQINt*12DeserializerNtNt*4read7StrReadENtNt*10serde_core2de12Deserializer15deserialize_strNtNvXss_Nt*4jiff9timesta*
@@ -867,6 +858,7 @@ SECTIONS {
 .text*._RNCINvMs0_NtNt*3std4sync4onceNt*4Once15call_once_forceNCINvMNt*9once_lockINt*8OnceLockINtNt*4core6result6ResultuINtNt*6option6OptionlEEE10i*
 .text*._RNCINvMs0_NtNt*3std4sync4onceNt*4Once15call_once_forceNCINvMNt*9once_lockINt*8OnceLockNtNtNt*5tokio6signal8registry7GlobalsE10initializeNCI*
 .text*._RNCINvMs0_NtNt*3std4sync4onceNt*4Once9call_onceNCNvMs0_*20signal_hook_registryNt*10GlobalData6ensure0E0*
+.text*._RNCINvMs_Nt*5alloc3vecINt*3VecINtNtNtNt*10hyper_util6client6legacy4pool4IdleINtNt*6client10PoolClientINtNt*14http_body_util4full4FullNtNt*5*
 .text*._RNCINvNtNt*10tokio_util4sync4mpsc19make_acquire_futureINtNtNt*5tower6buffer7message7MessageINtNt*4http7request7RequestNtNtNt*11kube_client6*
 .text*._RNCINvNtNtNt*10nodemuster3api7connect5proxy6chooseNCNv*16from_environment0E0*
 .text*._RNCINvNtNtNt*4core4iter8adapters10filter_map15filter_map_foldTRNtNtNt*10nodemuster4wire10descriptor10DescriptorRNtNtNt*6source6change6Statu*
@@ -880,9 +872,9 @@ SECTIONS {
 .text*._RNCNvMNtNtNt*10nodemuster3api7connect7serviceNt*7Service9send_once0*
 .text*._RNCNvMNtNtNt*10nodemuster3api7connect9transportNt*4Http4send0*
 .text*._RNCNvMNtNtNt*10nodemuster4sink6events5storeNt*5Store3get0*
-.text*._RNCNvMNtNtNt*10nodemuster4sink6events5storeNt*5Store5patch0*
 .text*._RNCNvMNtNtNt*10nodemuster4sink6events5storeNt*5Store5write0*
 .text*._RNCNvMNtNtNt*10nodemuster4sink6events5storeNt*5Store6create0*
+.text*._RNCNvMNtNtNt*10nodemuster6source4live4etcdNt*4Etcd5check0*
 .text*._RNCNvMNtNtNt*10nodemuster6source4live4etcdNt*4Etcd7compare0*
 .text*._RNCNvMNtNtNt*5tokio3net3tcp6socketNt*9TcpSocket7connect0*11kube_client*
 .text*._RNCNvMs0_NtNt*10nodemuster3api10collectionNt*5Pages4next0*
@@ -997,6 +989,8 @@ SECTIONS {
 .text*._RNvMNtNt*10nodemuster4wire10pod_statusNt*6Status5holds*
 .text*._RNvMNtNt*10nodemuster4wire8pod_specNt*7PodSpec11is_critical*
 .text*._RNvMNtNt*10nodemuster4wire8pod_specNt*7PodSpec15has_host_access*
+.text*._RNvMNtNt*10nodemuster4wire8pod_specNt*7PodSpec15take_scheduling*
+.text*._RNvMNtNt*10nodemuster4wire8pod_specNt*7PodSpec21names_other_scheduler*
 .text*._RNvMNtNt*10nodemuster6config4loadNt*8Reloader4poll*
 .text*._RNvMNtNt*10nodemuster6config6ignoreNt*10IgnoreRule7meaning*
 .text*._RNvMNtNt*10nodemuster7runtime4viewNt*4View10is_current*
@@ -1198,6 +1192,7 @@ SECTIONS {
 .text*._RNvMs0_NtNt*15nodemuster_core5model4ruleNt*6Ignore10is_expired*
 .text*._RNvMs0_NtNt*15nodemuster_core5model4ruleNt*6Ignore7accepts*
 .text*._RNvMs0_NtNt*15nodemuster_core5model6healthNt*15ContainerStatus8restarts*
+.text*._RNvMs0_NtNt*15nodemuster_core5model8selectorNt*8Selector11from_labels*
 .text*._RNvMs0_NtNt*15nodemuster_core6advice11tolerationsNt*5Fixes11tolerations*
 .text*._RNvMs0_NtNt*15nodemuster_core6advice11tolerationsNt*5Fixes9additions*
 .text*._RNvMs0_NtNt*15nodemuster_core6report7findingNt*7Finding11is_critical*
@@ -1211,14 +1206,12 @@ SECTIONS {
 .text*._RNvMs0_NtNt*4http6header3mapNt*9HeaderMap20try_insert_phase_two*11kube_client*
 .text*._RNvMs0_NtNt*4http6header3mapNt*9HeaderMap5drain*5hyper*
 .text*._RNvMs0_NtNt*4http6header3mapNt*9HeaderMap7reserve*5hyper*
-.text*._RNvMs0_NtNt*4http6header3mapNt*9HeaderMap8try_grow*5hyper*
 .text*._RNvMs0_NtNt*4jiff2tz6offsetNt*6Offset11to_datetime*
 .text*._RNvMs0_NtNt*5alloc3vec9into_iterINt*8IntoIterNtNtNt*6rustls4msgs9handshake16CertificateEntryE32forget_allocation_drop_remaining*
 .text*._RNvMs0_NtNt*6rustls6client7builderINtNt*7builder13ConfigBuilderNtNt*11client_conn12ClientConfigNt*15WantsClientCertE25with_client_cert_reso*
 .text*._RNvMs0_NtNtNt*10nodemuster3api7connect10kubeconfigNt*3Pem2of*
 .text*._RNvMs0_NtNtNt*10nodemuster3api7connect10kubeconfigNt*3Pem4read*
 .text*._RNvMs0_NtNtNt*3std3sys6thread4unixNt*6Thread3new*
-.text*._RNvMs0_NtNtNt*5alloc11collections5btree3fixINtNt*4node7NodeRefNtNt*6marker5OwnedNtNt*6string6StringNtNt*10serde_json5value5ValueNt*14LeafOr*
 .text*._RNvMs0_NtNtNt*5alloc11collections5btree3fixINtNt*4node7NodeRefNtNt*6marker5OwnedReNtNt*7set_val9SetValZSTNt*14LeafOrInternalE29fix_right_bo*
 .text*._RNvMs0_NtNtNt*5tokio4sync4mpsc4listINt*2RxINtNtNt*5hyper6client8dispatch8EnvelopeINtNt*4http7request7RequestINtNt*14http_body_util4full4Ful*
 .text*._RNvMs0_NtNtNt*5tokio4sync4mpsc4listINt*2RxINtNtNt*5tower6buffer7message7MessageINtNt*4http7request7RequestNtNtNt*11kube_client6client4body4*
@@ -1293,7 +1286,6 @@ SECTIONS {
 .text*._RNvMs2_Nt*3std9backtraceNt*9Backtrace7capture*
 .text*._RNvMs2_Nt*5alloc7raw_vecNt*11RawVecInner10deallocate*11encoding_rs*
 .text*._RNvMs2_Nt*5alloc7raw_vecNt*11RawVecInner10deallocate*5gimli*
-.text*._RNvMs2_Nt*5alloc7raw_vecNt*11RawVecInner13reserve_exact*5hyper*
 .text*._RNvMs2_Nt*5alloc7raw_vecNt*11RawVecInner16shrink_unchecked*10serde_json*
 .text*._RNvMs2_Nt*5alloc7raw_vecNt*11RawVecInner16shrink_unchecked*4ring*
 .text*._RNvMs2_Nt*9kube_core6paramsNt*11WatchParams11populate_qp*
@@ -1475,13 +1467,11 @@ SECTIONS {
 .text*._RNvMs7_Nt*5alloc2rcINt*2RcNtNtNt*15nodemuster_core6advice11tolerations5FixesE3new*10nodemuster*
 .text*._RNvMs7_Nt*5alloc2rcINt*2RcNtNtNtNt*10nodemuster4sink6events5event5EventE3new*
 .text*._RNvMs7_Nt*5alloc2rcINt*2RcNtNtNtNt*10nodemuster6source4live4feed7ContextE3new*
-.text*._RNvMs7_Nt*9kube_core6paramsINt*5PatchNtNt*10serde_json5value5ValueE9serialize*
 .text*._RNvMs7_NtNt*6rustls4msgs7persistNt*19ClientSessionCommon3new*
 .text*._RNvMs7_NtNtNtNt*5alloc11collections5btree3map5entryINt*13OccupiedEntryNtNt*6string6StringNtNt*7set_val9SetValZSTE9remove_kv*15nodemuster_co*
 .text*._RNvMs8_Nt*3std4pathNt*10Components25parse_next_component_back*
 .text*._RNvMs8_Nt*3std4pathNt*10Components7as_path*
 .text*._RNvMs8_Nt*6rustls4connINt*14ConnectionCoreNtNtNt*6client11client_conn20ClientConnectionDataE22take_handshake_message*
-.text*._RNvMs8_Nt*9kube_core6paramsNt*11PatchParams11populate_qp*
 .text*._RNvMs8_NtNt*6rustls5tls1312key_scheduleNt*11KeySchedule20derive_logged_secret*
 .text*._RNvMs8_NtNt*6rustls5tls1312key_scheduleNt*11KeySchedule21derive_for_empty_hash*
 .text*._RNvMs8_NtNt*6rustls5tls1312key_scheduleNt*11KeySchedule6derive*
@@ -1748,6 +1738,7 @@ SECTIONS {
 .text*._RNvMsn_Nt*5alloc4syncINt*3ArcNtNt*6rustls8compress16CompressionCacheE9drop_slow*
 .text*._RNvMsn_Nt*5alloc4syncINt*3ArcNtNt*6string6StringE9drop_slow*13jsonpath_rust*
 .text*._RNvMsn_Nt*5alloc4syncINt*3ArcNtNtNt*10nodemuster7runtime8snapshot7ResultsE9drop_slow*
+.text*._RNvMsn_Nt*5alloc4syncINt*3ArcNtNtNt*15nodemuster_core5model3pod10WaitingPodE9drop_slow*
 .text*._RNvMsn_Nt*5alloc4syncINt*3ArcNtNtNt*15nodemuster_core5model3pod5OwnerE9drop_slow*
 .text*._RNvMsn_Nt*5alloc4syncINt*3ArcNtNtNt*15nodemuster_core5model4node4NodeE9drop_slow*
 .text*._RNvMsn_Nt*5alloc4syncINt*3ArcNtNtNt*15nodemuster_core5model9daemonset9DaemonSetE9drop_slow*
@@ -1967,6 +1958,7 @@ SECTIONS {
 .text*._RNvNtNtNt*10nodemuster4sink7metrics6labels6taints*
 .text*._RNvNtNtNt*10nodemuster4sink7metrics8verdicts5write*
 .text*._RNvNtNtNt*10nodemuster6source4live4etcd8next_due*
+.text*._RNvNtNtNt*10nodemuster6source4live4feed11pause_after*
 .text*._RNvNtNtNt*10nodemuster6source4live6mirror6mirror*
 .text*._RNvNtNtNt*10nodemuster6source4live7daemons5named*
 .text*._RNvNtNtNt*3std3sys2fs4unix9try_statx*
@@ -2259,7 +2251,6 @@ SECTIONS {
 .text*._RNvXs2_Nt*16rustls_pki_types3pemINt*9SliceIterNt*14CertificateDerENtNtNtNt*4core4iter6traits8iterator8Iterator4next*10nodemuster*
 .text*._RNvXs2_Nt*6webpki5errorNt*5ErrorNtNt*4core5clone5Clone5clone*
 .text*._RNvXs2_Nt*8httpdate4dateNt*8HttpDateNtNt*4core3fmt7Display3fmt*
-.text*._RNvXs2_NtNt*10serde_json5value4fromNt*5ValueINtNt*4core7convert4FromReE4from*
 .text*._RNvXs2_NtNt*11kube_client6client4bodyNt*4BodyNt*9http_body4Body10poll_frame*
 .text*._RNvXs2_NtNt*12clap_builder7builder10styled_strNt*9StyledStrINtNt*4core7convert4FromReE4from*
 .text*._RNvXs2_NtNt*12futures_util6future6eitherINt*6EitherINtNt*10try_future7AndThenINt*6MapErrINtNtNt*10hyper_util7service7oneshot7OneshotINtNtNt*
@@ -2314,7 +2305,6 @@ SECTIONS {
 .text*._RNvXs4_Nt*6rustls6verifyNt*21DigitallySignedStructNtNtNt*4msgs5codec5Codec4read*
 .text*._RNvXs4_Nt*6webpki3derbNt*7FromDer8from_der*
 .text*._RNvXs4_NtNt*10nodemuster3cli6outputNt*6OutputNtNt*12clap_builder6derive4Args12augment_args*
-.text*._RNvXs4_NtNt*10serde_json5value3serNt*12SerializeMapNtNt*10serde_core3ser12SerializeMap3end*
 .text*._RNvXs4_NtNt*15nodemuster_core5model4nameNt*7PatternNtNtNt*4core3str6traits7FromStr8from_str*
 .text*._RNvXs4_NtNt*4core3net11socket_addrNt*10SocketAddrNtNt*3fmt7Display3fmt*
 .text*._RNvXs4_NtNt*5tokio4task4coopNt*16RestoreOnPendingNtNtNt*4core3ops4drop4Drop4drop*
@@ -2589,7 +2579,6 @@ SECTIONS {
 .text*._RNvXsk_NtNtNt*5alloc11collections5btree3mapINt*4IterINtNt*4core6option6OptionTReI*EEENtNt*7set_val9SetValZSTENtNtNtNt*4iter6traits8iterato*
 .text*._RNvXsk_NtNtNt*5alloc11collections5btree3mapINt*4IterNtNt*6string6String*ENtNtNtNt*4core4iter6traits8iterator8Iterator4next*15nodemuster_cor*
 .text*._RNvXsk_NtNtNt*5alloc11collections5btree3mapINt*4IterNtNt*6string6StringINtNt*4sync3ArcNtNt*15nodemuster_core6report10NodeReportEENtNtNtNt*4*
-.text*._RNvXsk_NtNtNt*5alloc11collections5btree3mapINt*4IterNtNt*6string6StringNtNt*10serde_json5value5ValueENtNtNtNt*4core4iter6traits8iterator8It*
 .text*._RNvXsk_NtNtNt*5alloc11collections5btree3mapINt*4IterNtNt*6string6StringNtNt*4jiff9timestamp9TimestampENtNtNtNt*4core4iter6traits8iterator8I*
 .text*._RNvXsk_NtNtNt*5alloc11collections5btree3mapINt*4IterNtNt*6string6StringNtNt*7set_val9SetValZSTENtNtNtNt*4core4iter6traits8iterator8Iterator*
 .text*._RNvXsk_NtNtNt*5alloc11collections5btree3mapINt*4IterNtNtNt*15nodemuster_core5model4name4NameINtNt*4sync3ArcNtNt*10deployment10DeploymentEEN*
@@ -2693,6 +2682,7 @@ SECTIONS {
 .text*._RNvYNtNtNt*12serde_saphyr2de6events12ReplayEventsNt*6Events33take_trailing_comments_after_node*
 .text*._RNvYNtNtNt*18tracing_subscriber3fmt6writer12WriteAdaptorNtNt*3std2io5Write9write_all*
 .text*._RNvYNtNtNt*3std2io5error5ErrorNtNt*4core5error5Error7type_id*11kube_client*
+.text*._RNvYNtNtNtNt*10hyper_util6client6legacy5timer5TimerNtNtNt*5hyper2rt5timer5Timer5reset*11kube_client*
 .text*._RNvYNtNtNtNt*10hyper_util6client6legacy6client5ErrorNtNt*4core5error5Error7type_id*11kube_client*
 .text*._RNvYNtNtNtNt*6rustls6crypto4ring2kx11KeyExchangeNt*17ActiveKeyExchange16hybrid_component*
 .text*._RNvYNtNtNtNt*6rustls6crypto4ring2kx7KxGroupNt*16SupportedKxGroup18usable_for_version*
